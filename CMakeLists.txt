@@ -67,16 +67,28 @@ schedd_folder(lib/wire USES model LINKS nlohmann_json::nlohmann_json Boost::head
 schedd_folder(lib/store USES wire LINKS SQLite::SQLite3)
 schedd_folder(lib/net USES base LINKS Boost::headers Threads::Threads)
 schedd_folder(lib/process USES model)
+schedd_folder(lib/worker USES wire LINKS nlohmann_json::nlohmann_json)
 schedd_folder(lib/client USES net wire process)
 schedd_folder(lib/flags USES wire LINKS CLI11::CLI11)
 
 # Programs.
-schedd_folder(daemon/keeper USES process)
+schedd_folder(daemon/keeper USES process worker)
 schedd_folder(daemon/agent USES node client process LINKS ${CMAKE_DL_LIBS})
 schedd_folder(daemon/head USES core store net wire process
               LINKS OpenSSL::Crypto prometheus-cpp::core Threads::Threads)
 schedd_folder(daemon/launch USES head agent flags)
 schedd_folder(cli USES client process flags)
+
+# The agent carries the Python package, so that every task can import it.
+file(GLOB python_files CONFIGURE_DEPENDS lib/python/schedd/*.py lib/python/schedd/py.typed)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${python_files})
+foreach(path IN LISTS python_files)
+  get_filename_component(name ${path} NAME)
+  file(READ ${path} content)
+  string(APPEND python_table "{\"${name}\", R\"python(${content})python\"},\n")
+endforeach()
+file(CONFIGURE OUTPUT generated/python_files.inc CONTENT "@python_table@" @ONLY)
+target_include_directories(agent PRIVATE ${CMAKE_BINARY_DIR}/generated)
 
 set_source_files_properties(lib/base/version.cpp PROPERTIES
                             COMPILE_DEFINITIONS SCHEDD_VERSION="${PROJECT_VERSION}")

@@ -1,40 +1,10 @@
 #include "cli/job_calls.h"
 
-#include <unistd.h>
-
 #include "cli/options.h"
 #include "cli/output.h"
-#include "process/self.h"
+#include "cli/progress.h"
 
 namespace schedd::cli {
-namespace {
-
-/// One line that is redrawn in place and cleared at the end.
-class ProgressLine {
- public:
-  ProgressLine() = default;
-  ProgressLine(const ProgressLine&) = delete;
-  ProgressLine& operator=(const ProgressLine&) = delete;
-  ~ProgressLine() { draw(""); }
-
-  bool visible() const { return visible_; }
-
-  void show(const JobView& job) const {
-    const Duration elapsed = process::wall_clock() - job.started_at.value_or(job.submitted_at);
-    draw(fmt::format("job {} {} for {}{}", job.id.value, job.state, rough(elapsed),
-                     job.reason ? ": " + printable(*job.reason) : ""));
-  }
-
- private:
-  /// Wrapping is off meanwhile, so that a long line can still be erased.
-  void draw(const std::string& text) const {
-    if (visible_) process::write_all(STDERR_FILENO, "\r\x1b[K\x1b[?7l" + text + "\x1b[?7h");
-  }
-
-  bool visible_ = isatty(STDERR_FILENO) == 1 && process::variable("TERM") != "dumb";
-};
-
-}  // namespace
 
 std::string job_path(const std::string& job) {
   if (job != "last" && to_integer(job).value_or(0) < 1) {
@@ -45,6 +15,27 @@ std::string job_path(const std::string& job) {
 
 std::string job_path(JobId job) {
   return job_path(std::to_string(job.value));
+}
+
+std::vector<std::string> job_paths(const Arguments& arguments) {
+  std::vector<std::string> paths;
+  for (const std::string& job : arguments.operands) paths.push_back(job_path(job));
+  return paths;
+}
+
+flags::Operands one_job() {
+  return {"ID", "a job's number, or 'last' for your latest"};
+}
+
+flags::Operands some_jobs() {
+  return {"ID", "jobs' numbers, or 'last' for your latest", true, true};
+}
+
+std::vector<JobView> fetch_jobs(client::Client& client, const std::vector<std::string>& paths) {
+  std::vector<JobView> jobs;
+  jobs.reserve(paths.size());
+  for (const std::string& path : paths) jobs.push_back(client.fetch<JobView>({.target = path}));
+  return jobs;
 }
 
 bool has_ended(const JobView& job) {
@@ -60,12 +51,17 @@ std::string verdict_on(const JobView& job) {
                      job.reason ? ": " + *job.reason : "");
 }
 
-TaskView only_task_of(client::Client& client, JobId job) {
-  return client.fetch_all<TaskView>(job_path(job) + "/tasks").at(0);
+TaskView first_task_of(client::Client& client, JobId job) {
+  return client.fetch<Page<TaskView>>({.target = job_path(job) + "/tasks?limit=1"}).items.at(0);
+}
+
+TaskView fetch_task(client::Client& client, JobId job, std::int64_t index) {
+  return client.fetch<TaskView>({.target = fmt::format("{}/tasks/{}", job_path(job), index)});
 }
 
 JobView wait_for(client::Client& client, JobView job) {
-  const ProgressLine progress;
+  const Duration redraw_after(job.tasks > 1 ? 250 : 1000);
+  ProgressLine progress;
   while (!has_ended(job)) {
     if (client.next_wait() == Duration(0)) {
       fail(ErrorCode::timed_out, "timed out: job {} is still {}{}", job.id.value, job.state,
@@ -73,8 +69,8 @@ JobView wait_for(client::Client& client, JobView job) {
     }
     progress.show(job);
     client::Call call = waiting_call(client, job_path(job.id));
-    if (progress.visible() && call.held_for > std::chrono::seconds(1)) {
-      call.target = job_path(job.id) + "?wait=1s";
+    if (progress.visible() && call.held_for > redraw_after) {
+      call.target = job_path(job.id) + "?wait=" + format_duration(redraw_after);
     }
     job = client.fetch<JobView>(call);
   }

@@ -36,41 +36,64 @@ void read_logs(client::Client& client, JobId job, OutputRequest request, const F
   });
 }
 
-JobView follow_attempts(client::Client& client, JobId job, OutputRequest request,
-                        const FrameSink& sink) {
+void follow_attempts(client::Client& client, const JobView& job, OutputRequest request,
+                     const FrameSink& sink) {
+  const std::string who = fmt::format(
+      "{}job {}", job.tasks > 1 ? fmt::format("task {} of ", *request.task) : "", job.id.value);
   const int first = request.attempt.value_or(1);
   for (request.attempt = first;; ++*request.attempt) {
     bool announced = request.attempt == first;
     try {
-      read_logs(client, job, request, [&](const LogFrame& frame) {
-        if (!std::exchange(announced, true)) {
-          note(fmt::format("job {} is running again, as attempt {}", job.value, *request.attempt));
-        }
+      read_logs(client, job.id, request, [&](const LogFrame& frame) {
+        if (!std::exchange(announced, true))
+          note(fmt::format("{} is running again, as attempt {}", who, *request.attempt));
         sink(frame);
       });
     } catch (const Error& error) {
+      // The head holds a request for a later attempt until that starts or the task ends.
       if (error.code() != ErrorCode::not_found) throw;
-      // The head holds a request for a later attempt until that starts or the job ends.
-      auto ended = client.fetch<JobView>({.target = job_path(job)});
-      if (!has_ended(ended)) throw;
-      return ended;
+      return;
     }
   }
 }
 
-flags::Flag label_flag() {
-  return {"label", "", "Start each line with its rank (a gang's default on a terminal)"};
+void for_each_task_with_logs(client::Client& client, JobId job, bool follow,
+                             const std::function<void(const TaskView&)>& visit) {
+  for (std::optional<std::string> cursor = "0"; cursor;) {
+    // Once the job has ended, the tasks that never started can be passed over all at once.
+    follow = follow && !has_ended(client.fetch<JobView>({.target = job_path(job)}));
+    const auto page = client.fetch<Page<TaskView>>(
+        {.target = fmt::format("{}/{}?cursor={}", job_path(job), follow ? "tasks" : "results",
+                               net::percent_encode(*cursor))});
+    for (const TaskView& task : page.items) {
+      if (task.attempt > 0 || !task.ended_at) visit(task);
+    }
+    cursor = page.next;
+  }
 }
 
-LogPrinter::LogPrinter(const Arguments& arguments, bool several, int out, int err)
-    : out_(out),
-      err_(err),
-      label_(arguments.has("label") || (several && isatty(STDOUT_FILENO) == 1)),
-      whole_lines_(several || label_) {}
+flags::Flag label_flag() {
+  return {"label", "",
+          "Start each line with its task or rank (the default for several, on a terminal)"};
+}
 
-void LogPrinter::take(const LogFrame& frame) {
+LogPrinter::LogPrinter(const Arguments& arguments, Several several, int out, int err)
+    : several_(several),
+      out_(out),
+      err_(err),
+      label_(arguments.has("label") ||
+             ((several.tasks || several.ranks) && isatty(STDOUT_FILENO) == 1)),
+      whole_lines_(several.tasks || several.ranks || label_) {}
+
+std::string LogPrinter::label_of(std::int64_t task, int rank) const {
+  if (!label_) return "";
+  if (!several_.tasks) return fmt::format("[{}] ", rank);
+  return several_.ranks ? fmt::format("[{}.{}] ", task, rank) : fmt::format("[{}] ", task);
+}
+
+void LogPrinter::take(std::int64_t task, const LogFrame& frame) {
   if (whole_lines_) {
-    write_lines(frame);
+    write_lines(task, frame);
   } else if (frame.kind == LogFrame::Kind::data) {
     write(frame, frame.bytes);
   }
@@ -90,7 +113,7 @@ void LogPrinter::write(const LogFrame& frame, std::string_view bytes) const {
   }
 }
 
-void LogPrinter::write_lines(const LogFrame& frame) {
+void LogPrinter::write_lines(std::int64_t task, const LogFrame& frame) {
   const bool more_to_come = frame.kind == LogFrame::Kind::data;
   std::string& held = unfinished_lines_[{frame.rank, frame.stream}];
   if (more_to_come) held += frame.bytes;
@@ -99,7 +122,7 @@ void LogPrinter::write_lines(const LogFrame& frame) {
     held += '\n';
   }
 
-  const std::string label = label_ ? fmt::format("[{}] ", frame.rank) : "";
+  const std::string label = label_of(task, frame.rank);
   std::string text;
   std::string_view rest = held;
   // A progress bar ends its lines with a carriage return alone.

@@ -13,27 +13,39 @@ using FrameSink = std::function<void(const LogFrame&)>;
 /// Streams the logs of one attempt into `sink`, going on from the same byte if the head restarts.
 void read_logs(client::Client& client, JobId job, OutputRequest request, const FrameSink& sink);
 
-/// Follows the request's attempt, or the first, and every later one. Returns the job once it ends.
-JobView follow_attempts(client::Client& client, JobId job, OutputRequest request,
-                        const FrameSink& sink);
+/// Follows the request's attempt, or the first, and every later one, until the task ends.
+void follow_attempts(client::Client& client, const JobView& job, OutputRequest request,
+                     const FrameSink& sink);
+
+/// Visits, in order, the job's tasks that have started or, with `follow`, that may yet.
+void for_each_task_with_logs(client::Client& client, JobId job, bool follow,
+                             const std::function<void(const TaskView&)>& visit);
 
 flags::Flag label_flag();
 
 /// Prints frames as they come.
 class LogPrinter {
  public:
-  /// `out` and `err` are the descriptors for the ranks' two streams. The lines of `several` ranks
-  /// are kept apart; one rank's bytes pass exactly as they are, unless `--label` is given.
-  LogPrinter(const Arguments& arguments, bool several, int out, int err);
+  /// Which of these there are several of, whose lines must be kept apart.
+  struct Several {
+    bool tasks = false;
+    bool ranks = false;
+  };
 
-  void take(const LogFrame& frame);
+  /// `out` and `err` are the descriptors for the ranks' two streams. The bytes of one rank of one
+  /// task pass exactly as they are, unless `--label` is given.
+  LogPrinter(const Arguments& arguments, Several several, int out, int err);
+
+  void take(std::int64_t task, const LogFrame& frame);
   /// Whether every log could be read to its end.
   bool complete() const { return problem_.empty(); }
 
  private:
   void write(const LogFrame& frame, std::string_view bytes) const;
-  void write_lines(const LogFrame& frame);
+  void write_lines(std::int64_t task, const LogFrame& frame);
+  std::string label_of(std::int64_t task, int rank) const;
 
+  Several several_;
   int out_;
   int err_;
   bool label_;

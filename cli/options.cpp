@@ -1,6 +1,7 @@
 #include "cli/options.h"
 
 #include "cli/output.h"
+#include "model/limits.h"
 
 namespace schedd::cli {
 namespace {
@@ -33,6 +34,20 @@ std::optional<int> integer_flag(const Arguments& arguments, const std::string& n
   return read_flag(arguments, name, [&](const wire::Field& field) {
     return static_cast<int>(field.integer(least, most));
   });
+}
+
+std::optional<std::int64_t> index_flag(const Arguments& arguments, const std::string& name) {
+  return read_flag(arguments, name,
+                   [](const wire::Field& field) { return field.integer(0, limits::kTaskIndex); });
+}
+
+flags::Flag max_staging_flag() {
+  return {"max-staging", "N", "Let the pool have at most N groups waiting for room (1000)"};
+}
+
+flags::Flag removal_delay_flag() {
+  return {"removal-delay", "DURATION",
+          "Keep the pool's idle groups, and their workers, this long (2s)"};
 }
 
 flags::Flag strategy_flag() {

@@ -14,6 +14,11 @@ std::optional<Duration> duration_flag(const Arguments& arguments, const std::str
 std::optional<int> integer_flag(const Arguments& arguments, const std::string& name, int least,
                                 int most);
 
+/// A whole number from 0.
+std::optional<std::int64_t> index_flag(const Arguments& arguments, const std::string& name);
+
+flags::Flag max_staging_flag();
+flags::Flag removal_delay_flag();
 flags::Flag strategy_flag();
 flags::Flag select_flag();
 flags::Flag timeout_flag();

@@ -27,7 +27,8 @@ std::string_view style_of_state(const std::string& state) {
   static const std::map<std::string, std::string_view> styles{
       {"up", "32"},      {"ready", "32"},   {"succeeded", "32"}, {"running", "36"},
       {"in_use", "36"},  {"pending", "33"}, {"staging", "33"},   {"draining", "33"},
-      {"drained", "33"}, {"failed", "31"},  {"lost", "31"}};
+      {"drained", "33"}, {"paused", "33"},  {"cached", "32"},    {"failed", "31"},
+      {"lost", "31"}};
   const auto found = styles.find(state);
   return found == styles.end() ? "" : found->second;
 }
@@ -71,34 +72,47 @@ void warn_of(const std::vector<std::string>& warnings) {
 }
 
 void print_table(const Row& header, const std::vector<Row>& rows) {
-  std::vector<Row> lines{header};
-  lines.insert(lines.end(), rows.begin(), rows.end());
-  std::vector<std::size_t> widths(header.size());
-  for (Row& line : lines) {
+  TablePrinter table(header);
+  for (const Row& row : rows) table.add(row);
+  table.flush();
+}
+
+void TablePrinter::add(Row row) {
+  constexpr std::size_t kBatch = 5000;
+  lines_.push_back(std::move(row));
+  if (lines_.size() == kBatch) flush();
+}
+
+void TablePrinter::flush() {
+  for (Row& line : lines_) {
     for (std::size_t column = 0; column < line.size(); ++column) {
       line[column] = line[column].empty() ? "-" : printable(line[column]);
-      widths[column] = std::max(widths[column], characters_in(line[column]));
+      widths_[column] = std::max(widths_[column], characters_in(line[column]));
     }
   }
-  if (header.back() == "REASON") fit_to_terminal(lines, widths);
+  if (header_.back() == "REASON") fit_to_terminal(lines_, widths_);
   std::string text;
-  for (const Row& line : lines) {
+  for (const Row& line : std::exchange(lines_, {})) {
+    const bool is_header = !std::exchange(header_is_printed_, true);
     for (std::size_t column = 0; column < line.size(); ++column) {
       const std::string& cell = line[column];
-      const std::string_view style = header[column] == "STATE" ? style_of_state(cell) : "";
-      text += styled(&line == &lines.front() ? "1" : style, cell);
+      const std::string_view style = header_[column] == "STATE" ? style_of_state(cell) : "";
+      text += styled(is_header ? "1" : style, cell);
       const bool last = column + 1 == line.size();
-      text += last ? "\n" : std::string(widths[column] - characters_in(cell) + 2, ' ');
+      text += last ? "\n" : std::string(widths_[column] - characters_in(cell) + 2, ' ');
     }
   }
   print(text);
 }
 
 void print_fields(const std::vector<std::pair<std::string, std::string>>& fields) {
+  std::size_t width = 12;
+  for (const auto& [name, value] : fields)
+    width = std::max(width, value.empty() ? 0 : name.size() + 1);
   std::string text;
   for (const auto& [name, value] : fields) {
     if (value.empty()) continue;
-    text += fmt::format("{:<12}{}\n", name,
+    text += fmt::format("{:<{}}{}\n", name, width,
                         styled(name == "state" ? style_of_state(value) : "", printable(value)));
   }
   print(text);

@@ -21,6 +21,25 @@ void warn_of(const std::vector<std::string>& warnings);
 /// Aligned columns. On a terminal the header is bold, a STATE column is coloured, and a last
 /// REASON column is cut to fit.
 void print_table(const Row& header, const std::vector<Row>& rows);
+
+/// The same for rows without number: they are printed as they come, a batch at a time, and a column
+/// widens when it must.
+class TablePrinter {
+ public:
+  explicit TablePrinter(Row header)
+      : header_(std::move(header)), widths_(header_.size()), lines_{header_} {}
+
+  void add(Row row);
+  /// Must be called at the end.
+  void flush();
+
+ private:
+  Row header_;
+  std::vector<std::size_t> widths_;
+  std::vector<Row> lines_;
+  bool header_is_printed_ = false;
+};
+
 /// One `name  value` line each; those without a value are left out.
 void print_fields(const std::vector<std::pair<std::string, std::string>>& fields);
 

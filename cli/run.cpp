@@ -86,10 +86,19 @@ int run(const Arguments& arguments) {
   // A reader that has had enough must not end this in silence, with the job still running.
   std::signal(SIGPIPE, SIG_IGN);
   client.keep_trying(note);
-  LogPrinter printer(arguments, job.bundles.size() > 1,
+  LogPrinter printer(arguments, {.tasks = job.tasks > 1, .ranks = job.ranks > 1},
                      arguments.has("json") ? STDERR_FILENO : STDOUT_FILENO, STDERR_FILENO);
-  job = follow_attempts(client, job.id, {.follow = true},
-                        std::bind_front(&LogPrinter::take, &printer));
+  const auto follow = [&](std::int64_t task) {
+    follow_attempts(client, job, {.task = task, .follow = true},
+                    std::bind_front(&LogPrinter::take, &printer, task));
+  };
+  if (job.tasks == 1) {
+    follow(spec.tasks.index_at(0));
+  } else {
+    for_each_task_with_logs(client, job.id, true,
+                            [&](const TaskView& task) { follow(task.index); });
+  }
+  job = wait_for(client, client.fetch<JobView>({.target = job_path(job.id)}));
   print_json(arguments, job);
 
   if (job.state != "succeeded" || job.reason) note(verdict_on(job));

@@ -2,11 +2,15 @@
 
 #include <unistd.h>
 
+#include <csignal>
+
 #include "cli/job_calls.h"
 #include "cli/options.h"
 #include "cli/output.h"
+#include "cli/sweep_warnings.h"
 #include "client/user_file.h"
 #include "model/limits.h"
+
 #include "process/self.h"
 #include "wire/requests.h"
 
@@ -28,6 +32,20 @@ std::vector<flags::Flag> key_flags() {
       select_flag(),
       {"group", "NAME", "Run inside this named group"},
       {"bundle-index", "I", "Use this bundle of the group"},
+      {"driver", "", "Run in the first bundle only; jobs that it submits run in the others"},
+      {"no-capture", "", "Inside a driver: run outside its group, and outlive it"},
+      {"array", "1-100[:STEP]", "A task for each index, as {index}"},
+      {"param", "NAME=A,B,C", "A task for each combination of values, as {NAME}", true},
+      {"params", "FILE", "A task for each row of a CSV or JSON Lines file"},
+      {"each-line", "FILE", "A task for each line of a file, as {line}; - is stdin"},
+      {"max-parallel", "N", "Run at most N of its tasks at once"},
+      {"max-fails", "N", "Cancel the rest once N tasks have failed"},
+      {"pool", "NAME", "Share groups with the other jobs that name this pool"},
+      max_staging_flag(),
+      removal_delay_flag(),
+      {"reuse", "", "The command is a worker, which stays alive from task to task"},
+      {"startup-timeout", "DURATION",
+       "How long a worker may take to be ready (the time limit, or 10m)"},
       {"retries", "N", "Run again up to N times after a failure (0)"},
       {"time-limit", "DURATION", "Stop each attempt after this long"},
       {"grace", "DURATION", "The time between SIGTERM and SIGKILL (10s)"},
@@ -49,6 +67,17 @@ std::string current_directory() {
   return std::filesystem::current_path(ignored);
 }
 
+/// Unlike `run`, waiting can be interrupted without harm to the job, which a person should be told.
+void explain_interrupts(JobId job) {
+  static const std::string text =
+      fmt::format("\nschedctl: job {0} goes on; 'schedctl job cancel {0}' ends it\n", job.value);
+  std::signal(SIGINT, [](int signal) {
+    std::ignore = write(STDERR_FILENO, text.data(), text.size());
+    std::signal(signal, SIG_DFL);
+    std::raise(signal);
+  });
+}
+
 int run_submit(const Arguments& arguments) {
   const JobSpec spec = job_from(arguments);
   const bool wait = wants_to_wait(arguments);
@@ -56,12 +85,18 @@ int run_submit(const Arguments& arguments) {
   JobView job = submit(client, spec);
   if (!arguments.has("json")) print(fmt::format("{}\n", job.id.value));
   if (wait) {
+    if (isatty(STDERR_FILENO) == 1) explain_interrupts(job.id);
     prepare_to_wait(client, arguments);
     job = wait_for(client, job);
   }
   print_json(arguments, job);
   const bool failed = has_ended(job) && job.state != "succeeded";
   if (failed || (wait && isatty(STDERR_FILENO) == 1)) note(verdict_on(job));
+  if (job.state == "failed" && job.tasks > 1) {
+    note(fmt::format(
+        "see 'schedctl job tasks {0} --state failed' and 'schedctl job logs {0} --task I --stderr'",
+        job.id.value));
+  }
   return failed && wait ? 1 : 0;
 }
 
@@ -90,16 +125,23 @@ JobSpec job_from(const Arguments& arguments) {
   const auto last_job = [&] {
     return client::Client(locator_of(arguments)).fetch<JobView>({.target = job_path("last")}).id;
   };
-  const wire::Submitter submitter{current_directory(), process::environment(),
-                                  wire::Keys(variables.root(), {"env"})["env"], last_job};
-  return wire::read_job(document, &submitter);
+  const wire::Submitter submitter{
+      current_directory(), process::environment(), wire::Keys(variables.root(), {"env"})["env"],
+      last_job, [](const std::string& path) {
+        return client::read_user_bytes(path, limits::kParameterFileBytes);
+      }};
+  JobSpec spec = wire::read_job(document, &submitter);
+  for (const std::string& warning : sweep_warnings(spec)) note("warning: " + warning);
+  return spec;
 }
 
 JobView submit(client::Client& client, const JobSpec& spec) {
   const client::Call call{"POST", "/v1/jobs", wire::write_request(spec), process::random_hex(16)};
-  if (call.body.size() > limits::kDocumentBytes) {
+  const std::size_t limit =
+      spec.tasks.row_count > 0 ? limits::kJobRequestBytes : limits::kDocumentBytes;
+  if (call.body.size() > limit) {
     bad_input("the job, with its command and variables, is larger than the limit of {} bytes",
-              limits::kDocumentBytes);
+              limit);
   }
   auto job = client.fetch<JobView>(call);
   warn_of(job.warnings);
@@ -110,14 +152,18 @@ Command submit_command() {
   std::vector<flags::Flag> flags = job_flags();
   flags.push_back({"wait", "", "Wait for the job, and exit with 0 only if it succeeded"});
   flags.push_back(timeout_flag());
-  return {.name = "submit",
-          .summary = "Queue a job and print its id",
-          .flags = flags,
-          .takes_command = true,
-          .examples = {"schedctl submit --gpu 1 --time-limit 4h --retries 2 -- python train.py",
-                       "schedctl submit --after last -- python evaluate.py",
-                       "schedctl submit -f job.yaml --wait"},
-          .run = run_submit};
+  return {
+      .name = "submit",
+      .summary = "Queue a job and print its id",
+      .flags = flags,
+      .takes_command = true,
+      .examples =
+          {"schedctl submit --gpu 1 --time-limit 4h --retries 2 -- python train.py",
+           "schedctl submit --after last -- python evaluate.py",
+           "schedctl submit --param lr=0.1,0.01 --param seed=1,2 -- python train.py {lr} {seed}",
+           "schedctl submit --params trials.csv --reuse --wait -- python worker.py",
+           "schedctl submit -f job.yaml --wait"},
+      .run = run_submit};
 }
 
 }  // namespace schedd::cli

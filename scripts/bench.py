@@ -16,14 +16,19 @@ import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
+
+import schedd
 
 Record = Callable[[str, float, str], None]
 
 START_HEAD = ["schedd", "--detach", "--listen", "127.0.0.1:0"]
 RUN_TRUE = ["schedctl", "run", "--", "/bin/true"]
 IDLE_S = 4
+TASKS = 5000
+TRIAL = 'import schedd; schedd.trials(lambda params: {"score": params["x"]})'
 
 
 def percentile(values: list[float], percent: int) -> float:
@@ -162,7 +167,69 @@ def group_churn(record: Record) -> None:
             record("throughput_100_in_flight", 1000 / elapsed, "groups/s")
 
 
-WORKLOADS = {"startup": startup, "job_latency": job_latency, "group_churn": group_churn}
+def tasks(record: Record) -> None:
+    def submit(count: int) -> None:
+        run(["schedctl", "submit", "--wait", "--array", f"1-{count}", "--", "/bin/true"])
+
+    def xargs() -> None:
+        subprocess.run(["xargs", "-P2", "-n1", "/bin/true"], input=b"x\n" * TASKS, check=True)
+
+    with fresh_state():
+        run([*START_HEAD, "--cpu", "2"])
+        submit(200)
+        for _ in range(3):
+            record("throughput", TASKS / seconds_for(lambda: submit(TASKS)), "tasks/s")
+            record("throughput_of_xargs", TASKS / seconds_for(xargs), "tasks/s")
+
+
+def record_sweeps(record: Record, trials: int, reuse: bool, repeats: int) -> None:
+    """Each sweep starts its own workers, and is timed until its results are in hand."""
+    with fresh_state():
+        run([*START_HEAD, "--cpu", "2"])
+        client = schedd.Client()
+
+        def fit() -> None:
+            grid = {"x": range(trials)}
+            job = client.submit(
+                [sys.executable, "-c", TRIAL], param=grid, reuse=reuse, removal_delay=0
+            )
+            job.wait()
+            if [task.results["score"] for task in job.results()] != list(range(trials)):
+                raise RuntimeError(f"job {job.id} has the wrong results")
+
+        for _ in range(repeats):
+            time.sleep(0.2)
+            record(f"throughput_{trials}_trials", trials / seconds_for(fit), "trials/s")
+
+
+def sweep(record: Record) -> None:
+    record_sweeps(record, 100, reuse=False, repeats=3)
+
+
+def sweep_reuse(record: Record) -> None:
+    record_sweeps(record, 100, reuse=True, repeats=9)
+    record_sweeps(record, 10_000, reuse=True, repeats=3)
+
+
+def array_submit(record: Record) -> None:
+    def submit(count: int) -> None:
+        run(["schedctl", "submit", "--array", f"1-{count}", "--", "/bin/true"])
+
+    with fresh_state() as state:
+        run([*START_HEAD, "--no-agent"])
+        head = int((state / "schedd.pid").read_text())
+        submit(10)
+        before = pss_mib(head)
+        submit(1_000_000)
+        record("memory_for_1000000_tasks", pss_mib(head) - before, "MiB")
+        for count in [10, 1_000_000] * 21:
+            record(f"submit_{count}_tasks", 1000 * seconds_for(partial(submit, count)), "ms")
+
+
+WORKLOADS = {
+    workload.__name__: workload
+    for workload in (startup, job_latency, group_churn, tasks, sweep, sweep_reuse, array_submit)
+}
 
 
 def measure(name: str) -> None:
@@ -191,6 +258,8 @@ def main(programs: str, names: list[str]) -> int:
     # Nothing may point the programs at a real cluster.
     for variable in [name for name in os.environ if name.startswith("SCHEDD_")]:
         del os.environ[variable]
+    # Tasks are to import the package that their agent brings, as a user's would.
+    os.environ.pop("PYTHONPATH", None)
     os.environ["PATH"] = programs + os.pathsep + os.environ["PATH"]
     # So that a terminated run still stops its head.
     signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -75,12 +75,13 @@ configure() {
 }
 
 need_example_packages() {
-  need_packages python3 python3-torch python3-sklearn
+  need_packages python3 python3-torch python3-sklearn python3-optuna
 }
 
 need_test_packages() {
   need_example_packages
-  need_packages catch2 python3-pytest python3-pytest-xdist iproute2 procps sqlite3
+  need_packages catch2 python3-pytest python3-pytest-xdist python3-pip python3-setuptools \
+    python3-wheel iproute2 procps sqlite3
   # Installing Prometheus would start a monitoring service that nobody asked for, so it is only unpacked.
   if ! command -v promtool >/dev/null; then
     unpack_package prometheus prometheus

@@ -23,6 +23,20 @@ constexpr Duration kAnswerTimeout = std::chrono::seconds(5);
 /// otherwise take ours before the rank binds it.
 constexpr int kLowestMasterPort = 20000;
 constexpr int kMasterPorts = 9000;
+/// While a slot has work in hand, its endings are gathered for this long before the head is told.
+constexpr Duration kBatchTime{5};
+/// Work that was sent ahead is given back after one or two of these behind the same task.
+constexpr Duration kLineTick{50};
+
+std::optional<Answer> answer_in(const process::Outcome& outcome) {
+  if (!outcome.results) return std::nullopt;
+  try {
+    return Answer{wire::decode<Values>(*outcome.results), outcome.warm};
+  } catch (const Error& error) {
+    log("a journal has results that cannot be read: {}", error.what());
+    return std::nullopt;
+  }
+}
 
 }  // namespace
 
@@ -37,21 +51,26 @@ Agent::Agent(net::Loop& loop, const Settings& settings, client::Locator locator)
       keepers_(loop, folder_, inherited_, cgroup_, settings.most_log_bytes,
                std::bind_front(&Agent::on_rank_ended, this)),
       logs_(loop, folder_, ledger_, std::bind_front(&Agent::send_logs, this)),
+      batch_(loop),
+      line_watch_(loop),
       silence_(loop),
       retry_(loop),
       first_join_deadline_(loop) {
   node_.identity = folder_.identity();
   node_.boot = process::boot_id();
   node_.memory_by_cgroup = !cgroup_.empty();
+  std::set<std::string> idle_workers = folder_.worker_marks();
   for (const RankKey& key : folder_.journalled()) {
     const process::Journal journal = process::read_journal(folder_.journal_of(key));
     ledger_.adopt(key, journal.master_port);
-    if (journal.ending) {
-      ledger_.on_ended(key, *journal.ending);
+    if (journal.outcome) {
+      ledger_.on_ended(key, journal.outcome->ending, answer_in(*journal.outcome));
     } else {
-      keepers_.adopt(key, journal.keeper);
+      keepers_.adopt(key, journal);
+      idle_workers.erase(journal.mark);
     }
   }
+  for (const std::string& mark : idle_workers) keepers_.await_worker(mark);
 }
 
 void Agent::run(std::optional<Duration> patience, std::function<void()> on_joined) {
@@ -164,6 +183,7 @@ void Agent::sync_soon() {
 /// The head answers a sync that it is holding as soon as another request comes.
 void Agent::sync() {
   ++syncs_in_flight_;
+  batch_.cancel();
   const SyncRequest request{session_, ledger_.version(), ledger_.reports()};
   send(head_.request("POST", "/v1/agent/sync", wire::encode(request)),
        std::bind_front(&Agent::on_sync_answer, this));
@@ -174,7 +194,8 @@ void Agent::on_sync_answer(const net::Response& response) {
     const Error error = client::error_in(response, head_);
     return error.code() == ErrorCode::gone ? leave(std::nullopt) : reconnect_later(error.what());
   }
-  if (--syncs_in_flight_ == 0) sync_soon();
+  // While endings are being gathered, the next poll goes with them.
+  if (--syncs_in_flight_ == 0 && !batch_.is_set()) sync_soon();
   if (response.status == net::kNoContent) return;
   SyncReply reply;
   try {
@@ -182,6 +203,8 @@ void Agent::on_sync_answer(const net::Response& response) {
   } catch (const Error& error) {
     return reconnect_later(error.what());
   }
+  restore_environments(reply.orders);
+  if (reply.version >= ledger_.version()) keepers_.keep_workers(reply.workers);
   follow(ledger_.on_orders(reply.version, std::move(reply.orders)));
   for (LogRead& read : reply.reads) logs_.serve(std::move(read));
 }
@@ -197,6 +220,12 @@ void Agent::follow(const Instructions& instructions) {
   for (const RankKey& key : instructions.stop) keepers_.stop(key);
   for (const RankKey& key : instructions.forget) unlink(folder_.journal_of(key).c_str());
   if (instructions.has_news) sync_soon();
+  watch_lines();
+}
+
+void Agent::watch_lines() {
+  if (line_watch_.is_set() || !ledger_.any_waiting()) return;
+  line_watch_.set(kLineTick, [this] { follow(ledger_.on_tick()); });
 }
 
 int Agent::pick_port() const {
@@ -214,15 +243,16 @@ void Agent::start(const RankKey& key, Launch launch) {
     ledger_.on_port_picked(key, *launch.gang->master_port);
     sync_soon();
   }
-  complete(launch, key, inherited_, head_.url());
+  if (!keepers_.is_warm(key, launch)) complete(launch, key, inherited_, folder_, head_.url());
   keepers_.start(key, std::move(launch));
 }
 
-void Agent::on_rank_ended(const RankKey& key, Ending ending) {
-  ledger_.on_ended(key, std::move(ending));
+void Agent::on_rank_ended(const RankKey& key, process::Outcome outcome) {
+  const Instructions next = ledger_.on_ended(key, std::move(outcome.ending), answer_in(outcome));
   if (leaving_) return leave(refusal_);
+  follow(next);
   logs_.check();
-  sync_soon();
+  if (!next.has_news && !batch_.is_set()) batch_.set(kBatchTime, [this] { sync_soon(); });
 }
 
 /// The head has given this node's work to others, so that work stops here before the agent does.
@@ -233,6 +263,7 @@ void Agent::leave(std::optional<Error> refusal) {
   refusal_ = std::move(refusal);
   first_join_deadline_.cancel();
   hang_up();
+  keepers_.keep_workers({});
   follow(ledger_.on_dismissed());
   if (!ledger_.any_running()) loop_.stop();
 }

@@ -44,7 +44,8 @@ class Agent {
   void follow(const Instructions& instructions);
   void start(const RankKey& key, Launch launch);
   int pick_port() const;
-  void on_rank_ended(const RankKey& key, Ending ending);
+  void on_rank_ended(const RankKey& key, process::Outcome outcome);
+  void watch_lines();
   void leave(std::optional<Error> refusal);
 
   net::Loop& loop_;
@@ -66,6 +67,8 @@ class Agent {
   Duration heartbeat_{};
   int syncs_in_flight_ = 0;
   bool sync_posted_ = false;
+  net::Timer batch_;
+  net::Timer line_watch_;
   net::Timer silence_;
   net::Timer retry_;
   Duration retry_pause_{};

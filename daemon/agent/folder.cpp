@@ -1,5 +1,6 @@
 #include "agent/folder.h"
 
+#include "agent/python_package.h"
 #include "base/text.h"
 #include "net/addresses.h"
 #include "net/url.h"
@@ -30,6 +31,8 @@ Folder::Folder(const Path& state_directory, const std::string& name)
   }
   process::make_private_directory(path_ / "journals");
   process::make_private_directory(path_ / "logs");
+  process::make_private_directory(path_ / "tokens");
+  unpack_python_package(python_path());
 
   identity_ = trim(process::read_file(path_ / "identity").value_or(""));
   if (identity_.empty()) {
@@ -52,6 +55,13 @@ std::vector<RankKey> Folder::journalled() const {
     if (const auto key = parse_rank_key(entry.path().filename().native())) keys.push_back(*key);
   }
   return keys;
+}
+
+std::set<std::string> Folder::worker_marks() const {
+  std::set<std::string> marks;
+  for (const auto& entry : std::filesystem::directory_iterator(path_ / "tokens"))
+    marks.insert(entry.path().filename());
+  return marks;
 }
 
 }  // namespace schedd::agent

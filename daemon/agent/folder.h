@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -20,8 +21,14 @@ class Folder {
 
   process::Path journal_of(const RankKey& key) const;
   process::Path log_of(const RankKey& key, LogStream stream) const;
+  /// Where the worker with this mark finds the token of its task.
+  process::Path token_file_of(const std::string& mark) const { return path_ / "tokens" / mark; }
+  /// Has the `schedd` package in it.
+  process::Path python_path() const { return path_ / "python"; }
   /// The ranks that have a journal.
   std::vector<RankKey> journalled() const;
+  /// The marks of the workers that have a token file, and so may still be alive.
+  std::set<std::string> worker_marks() const;
 
  private:
   process::Path path_;

@@ -10,6 +10,7 @@
 #include "process/keeper_protocol.h"
 #include "process/self.h"
 #include "process/spawn.h"
+#include "wire/codec.h"
 
 namespace schedd::agent {
 namespace {
@@ -27,6 +28,9 @@ struct Keepers::Keeper {
   std::optional<net::ReadWatch> watch;
   net::Timer idle_timer;
   std::optional<RankKey> rank;
+  /// Of its latest rank, and the name of that one's worker, if it had one.
+  std::string mark;
+  std::string worker;
   std::string received;
 };
 
@@ -69,79 +73,150 @@ Keepers::Keeper& Keepers::idle_keeper() {
   return keeper;
 }
 
-process::Path Keepers::cgroup_of(const RankKey& key) const {
-  return cgroup_.empty() ? cgroup_ : cgroup_ / ("task-" + to_string(key));
+process::Path Keepers::cgroup_of(const std::string& mark) const {
+  return cgroup_.empty() ? cgroup_ : cgroup_ / ("task-" + mark);
+}
+
+bool Keepers::is_warm(const RankKey& key, const Launch& launch) const {
+  return launch.worker && warm_.contains(mark_of(key, launch));
 }
 
 void Keepers::start(const RankKey& key, Launch launch) {
+  if ((leaving_.empty() && orphans_.empty()) || is_warm(key, launch)) {
+    return hand_over(key, std::move(launch));
+  }
+  deferred_.emplace_back(key, std::move(launch));
+}
+
+void Keepers::start_deferred() {
+  for (auto& [key, launch] : std::exchange(deferred_, {})) start(key, std::move(launch));
+}
+
+void Keepers::hand_over(const RankKey& key, Launch launch) {
   try {
-    Keeper& keeper = idle_keeper();
+    const std::string mark = mark_of(key, launch);
+    const auto warm = warm_.find(mark);
+    Keeper& keeper = warm != warm_.end() ? *warm->second : idle_keeper();
     // Written before the keeper hears of the rank, so that no restart can run it twice.
-    process::begin_journal(folder_.journal_of(key), keeper.identity,
-                           launch.gang ? launch.gang->master_port : std::nullopt);
-    idle_.pop_back();
+    process::begin_journal(
+        folder_.journal_of(key),
+        {keeper.identity, launch.gang ? launch.gang->master_port : std::nullopt, mark});
+    if (warm == warm_.end()) {
+      idle_.pop_back();
+    } else {
+      launch.command.clear();
+      launch.env.clear();
+    }
     keeper.idle_timer.cancel();
     keeper.rank = key;
+    keeper.mark = mark;
     busy_[key] = &keeper;
 
-    const bool limited = launch.memory_limit > 0;
+    process::Assignment assignment{
+        .journal = folder_.journal_of(key),
+        .out_log = folder_.log_of(key, LogStream::out),
+        .err_log = folder_.log_of(key, LogStream::err),
+        .most_log_bytes = most_log_bytes_,
+        .cgroup = launch.memory_limit > 0 ? cgroup_of(mark) : process::Path()};
+    if (const auto& worker = launch.worker) {
+      keeper.worker = worker->name;
+      warm_[mark] = &keeper;
+      assignment.trial = {wire::encode(worker->item), worker->token, folder_.token_file_of(mark),
+                          worker->startup_timeout};
+    }
+    assignment.launch = std::move(launch);
     // If this fails the keeper has died, and on_readable() will see that.
-    process::write_all(keeper.socket.get(),
-                       process::encode({.launch = std::move(launch),
-                                        .journal = folder_.journal_of(key),
-                                        .out_log = folder_.log_of(key, LogStream::out),
-                                        .err_log = folder_.log_of(key, LogStream::err),
-                                        .most_log_bytes = most_log_bytes_,
-                                        .cgroup = limited ? cgroup_of(key) : process::Path()}));
+    process::write_all(keeper.socket.get(), process::encode(assignment));
   } catch (const std::runtime_error& error) {
-    const Ending ending{Cause::start_failed, process::kCannotRun,
-                        fmt::format("the agent could not start it: {}", error.what())};
-    loop_.post([this, key, ending] { on_ended_(key, ending); });
+    end_soon(key, {Cause::start_failed, process::kCannotRun,
+                   fmt::format("the agent could not start it: {}", error.what())});
   }
+}
+
+void Keepers::end_soon(const RankKey& key, Ending ending) {
+  loop_.post([this, key, ending = std::move(ending)] { on_ended_(key, {ending}); });
 }
 
 void Keepers::stop(const RankKey& key) {
   if (const auto busy = busy_.find(key); busy != busy_.end()) {
     process::write_all(busy->second->socket.get(), process::kStopField);
   } else if (const auto other = unconnected_.find(key); other != unconnected_.end()) {
-    if (process::is_running(other->second)) kill(other->second.pid, process::kStopSignal);
+    const process::Identity& keeper = other->second.keeper;
+    if (process::is_running(keeper)) kill(keeper.pid, process::kStopSignal);
+  } else if (deferred_.remove_if([&](const auto& start) { return start.first == key; }) > 0) {
+    end_soon(key, {.cause = Cause::cancelled, .reason = "stopped before it started"});
   }
+}
+
+void Keepers::keep_workers(const std::vector<std::string>& names) {
+  wanted_workers_ = {names.begin(), names.end()};
+  std::vector<Keeper*> unwanted;
+  for (const auto& [mark, keeper] : warm_) {
+    if (!keeper->rank && !wanted_workers_.contains(keeper->worker)) unwanted.push_back(keeper);
+  }
+  for (Keeper* keeper : unwanted) dismiss(*keeper);
 }
 
 void Keepers::on_readable(Keeper& keeper) {
-  std::array<char, 4096> buffer;
+  std::array<char, 65536> buffer;
   const ssize_t size = recv(keeper.socket.get(), buffer.data(), buffer.size(), MSG_DONTWAIT);
   if (size < 0 && errno == EAGAIN) return;
-  const std::optional<RankKey> rank = keeper.rank;
-  if (size <= 0) {
-    const process::Identity identity = keeper.identity;
-    if (rank) busy_.erase(*rank);
-    std::erase(idle_, &keeper);
-    own_.erase(identity.pid);
-    waitpid(identity.pid, nullptr, 0);
-    if (rank) adopt(*rank, identity);
-    return;
-  }
-
+  if (size <= 0) return on_gone(keeper);
   keeper.received.append(buffer.data(), size);
-  auto ending = process::parse_ending(keeper.received);
-  if (!ending || !rank) return;
-  keeper.received.clear();
-  keeper.rank.reset();
-  busy_.erase(*rank);
-  idle_.push_back(&keeper);
-  keeper.idle_timer.set(kIdleLifetime, [this, &keeper] { dismiss(keeper); });
-  on_ended_(*rank, std::move(*ending));
+  auto outcome = process::parse_outcome(keeper.received);
+  if (outcome && keeper.rank) on_outcome(keeper, std::move(*outcome));
 }
 
-/// The keeper exits at the end of its input, and is reaped in on_readable().
+void Keepers::on_outcome(Keeper& keeper, process::Outcome outcome) {
+  const RankKey rank = *std::exchange(keeper.rank, std::nullopt);
+  keeper.received.clear();
+  busy_.erase(rank);
+  if (!outcome.warm) {
+    if (warm_.erase(keeper.mark) > 0) unlink(folder_.token_file_of(keeper.mark).c_str());
+    keeper.worker.clear();
+    idle_.push_back(&keeper);
+    keeper.idle_timer.set(kIdleLifetime, [this, &keeper] { dismiss(keeper); });
+  } else if (!wanted_workers_.contains(keeper.worker)) {
+    dismiss(keeper);
+  }
+  on_ended_(rank, std::move(outcome));
+}
+
+void Keepers::on_gone(Keeper& keeper) {
+  const std::unique_ptr<Keeper> gone = std::move(own_.extract(keeper.identity.pid).mapped());
+  int status = 0;
+  waitpid(keeper.identity.pid, &status, 0);
+  std::erase(idle_, &keeper);
+  if (leaving_.erase(&keeper) == 0 && !keeper.worker.empty()) warm_.erase(keeper.mark);
+  if (keeper.rank) {
+    busy_.erase(*keeper.rank);
+    adopt(*keeper.rank, {.keeper = keeper.identity, .mark = keeper.mark});
+  } else if (!keeper.worker.empty() && status != 0) {
+    await_worker(keeper.mark);
+  } else if (!keeper.worker.empty()) {
+    unlink(folder_.token_file_of(keeper.mark).c_str());
+  }
+  start_deferred();
+}
+
+/// The keeper ends its worker and exits at the end of its input, and is reaped in on_gone().
 void Keepers::dismiss(Keeper& keeper) {
   std::erase(idle_, &keeper);
+  if (!keeper.worker.empty()) {
+    warm_.erase(keeper.mark);
+    leaving_.insert(&keeper);
+  }
   shutdown(keeper.socket.get(), SHUT_WR);
 }
 
-void Keepers::adopt(const RankKey& key, const process::Identity& keeper) {
-  unconnected_[key] = keeper;
+void Keepers::adopt(const RankKey& key, const process::Journal& journal) {
+  process::Journal& kept = unconnected_[key] = journal;
+  if (kept.mark.empty()) kept.mark = to_string(key);
+  poll_.set(Duration(0), [this] { check_unconnected(); });
+}
+
+void Keepers::await_worker(const std::string& mark) {
+  orphans_[mark] = process::steady_clock() + process::kWorkerTimeToExit + process::kIdleWorkerGrace;
   poll_.set(Duration(0), [this] { check_unconnected(); });
 }
 
@@ -149,24 +224,36 @@ void Keepers::check_unconnected() {
   for (auto at = unconnected_.begin(); at != unconnected_.end();) {
     at = has_settled(at->first, at->second) ? unconnected_.erase(at) : std::next(at);
   }
-  if (!unconnected_.empty()) poll_.set(kPollInterval, [this] { check_unconnected(); });
+  std::erase_if(orphans_, [this](const auto& orphan) {
+    return clear_remains(orphan.first, process::steady_clock() >= orphan.second);
+  });
+  start_deferred();
+  if (!unconnected_.empty() || !orphans_.empty())
+    poll_.set(kPollInterval, [this] { check_unconnected(); });
 }
 
-bool Keepers::has_settled(const RankKey& key, const process::Identity& keeper) {
-  // In this order: a keeper writes the ending and only then exits.
-  const bool kept = process::is_running(keeper);
-  if (auto ending = process::read_journal(folder_.journal_of(key)).ending) {
-    on_ended_(key, std::move(*ending));
-    return true;
+bool Keepers::clear_remains(const std::string& mark, bool kill_them) const {
+  const auto left = process::marked_with(fmt::format("{}={}", kMarkVariable, mark));
+  if (kill_them) {
+    for (const pid_t pid : left) kill(pid, SIGKILL);
   }
-  if (kept) return false;
+  if (!left.empty()) return false;
+  if (!cgroup_.empty()) rmdir(cgroup_of(mark).c_str());
+  unlink(folder_.token_file_of(mark).c_str());
+  return true;
+}
 
-  const auto orphans = process::marked_with(fmt::format("{}={}", kMarkVariable, to_string(key)));
-  for (const pid_t pid : orphans) kill(pid, SIGKILL);
-  if (!orphans.empty()) return false;
-  if (!cgroup_.empty()) rmdir(cgroup_of(key).c_str());
-  on_ended_(key,
-            {.cause = Cause::node_lost, .reason = "its keeper died, or the machine restarted"});
+bool Keepers::has_settled(const RankKey& key, const process::Journal& journal) {
+  // In this order: a keeper writes the ending and only then exits.
+  const bool kept = process::is_running(journal.keeper);
+  auto outcome = process::read_journal(folder_.journal_of(key)).outcome;
+  // A worker that was warm is out of reach, and must be gone before another takes its place.
+  if ((!outcome || outcome->warm) && (kept || !clear_remains(journal.mark, true))) return false;
+  unlink(folder_.token_file_of(journal.mark).c_str());
+  if (outcome) outcome->warm = false;
+  on_ended_(key, outcome.value_or(
+                     process::Outcome{{.cause = Cause::node_lost,
+                                       .reason = "its keeper died, or the machine restarted"}}));
   return true;
 }
 

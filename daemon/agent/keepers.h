@@ -1,8 +1,10 @@
 #pragma once
 
 #include <functional>
+#include <list>
 #include <map>
 #include <memory>
+#include <set>
 #include <vector>
 
 #include "agent/folder.h"
@@ -12,31 +14,46 @@
 namespace schedd::agent {
 
 /// The keeper processes of a node: those that this agent started, which it reuses, and those that
-/// it found running.
+/// it found running. One that holds a worker serves only that worker's tasks.
 class Keepers {
  public:
-  /// Called once for each rank, when all its processes are gone; never from within start().
-  using OnEnded = std::function<void(const RankKey&, Ending)>;
+  /// Called once for each rank, when all its processes are gone or its worker has answered; never
+  /// from within start() or stop().
+  using OnEnded = std::function<void(const RankKey&, process::Outcome)>;
 
   /// `cgroup` is empty if memory is to be sampled.
   Keepers(net::Loop& loop, const Folder& folder, const Environment& env, process::Path cgroup,
           std::int64_t most_log_bytes, OnEnded on_ended);
   ~Keepers();
 
+  /// New processes wait until the workers that were let go are gone: those held the same resources.
   void start(const RankKey& key, Launch launch);
+  /// Whether the launch is for a worker whose keeper already has its command and environment.
+  bool is_warm(const RankKey& key, const Launch& launch) const;
   /// Takes over a rank from the journal that an earlier agent left.
-  void adopt(const RankKey& key, const process::Identity& keeper);
+  void adopt(const RankKey& key, const process::Journal& journal);
+  /// Takes over an idle worker that is out of reach, and so has had the end of its input.
+  void await_worker(const std::string& mark);
   void stop(const RankKey& key);
+  /// Lets all other workers go, each once it is idle.
+  void keep_workers(const std::vector<std::string>& names);
 
  private:
   struct Keeper;
 
   Keeper& idle_keeper();
+  void hand_over(const RankKey& key, Launch launch);
+  void end_soon(const RankKey& key, Ending ending);
   void on_readable(Keeper& keeper);
+  void on_outcome(Keeper& keeper, process::Outcome outcome);
+  void on_gone(Keeper& keeper);
   void dismiss(Keeper& keeper);
-  process::Path cgroup_of(const RankKey& key) const;
+  process::Path cgroup_of(const std::string& mark) const;
   void check_unconnected();
-  bool has_settled(const RankKey& key, const process::Identity& keeper);
+  bool has_settled(const RankKey& key, const process::Journal& journal);
+  /// Returns whether the processes with this mark are all gone, and then removes their files.
+  bool clear_remains(const std::string& mark, bool kill_them) const;
+  void start_deferred();
 
   net::Loop& loop_;
   const Folder& folder_;
@@ -49,8 +66,16 @@ class Keepers {
   std::map<pid_t, std::unique_ptr<Keeper>> own_;
   std::vector<Keeper*> idle_;
   std::map<RankKey, Keeper*> busy_;
+  /// The keepers that hold a worker, by its mark.
+  std::map<std::string, Keeper*> warm_;
+  std::set<std::string> wanted_workers_;
+  /// Keepers that are ending their worker.
+  std::set<Keeper*> leaving_;
+  /// Idle workers that are out of reach, by their marks, and when they are to be killed.
+  std::map<std::string, Duration> orphans_;
+  std::list<std::pair<RankKey, Launch>> deferred_;
   /// Ranks whose keeper is another agent's, or dead. These are polled.
-  std::map<RankKey, process::Identity> unconnected_;
+  std::map<RankKey, process::Journal> unconnected_;
   net::Timer poll_;
 };
 

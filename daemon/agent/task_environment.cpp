@@ -3,9 +3,12 @@
 #include <algorithm>
 #include <array>
 
+#include "base/text.h"
 #include "net/addresses.h"
 #include "net/url.h"
 #include "process/self.h"
+#include "process/spawn.h"
+#include "wire/codec.h"
 
 namespace schedd::agent {
 namespace {
@@ -13,6 +16,8 @@ namespace {
 constexpr std::array<std::string_view, 9> kInheritedNames{
     "HOME", "USER", "LOGNAME", "SHELL", "PATH", "LD_LIBRARY_PATH", "LANG", "TMPDIR", "TZ"};
 constexpr std::array<std::string_view, 4> kInheritedPrefixes{"NCCL_", "GLOO_", "UCX_", "FI_"};
+/// Linux takes no variable of 128 KiB.
+constexpr std::size_t kLongestParams = std::size_t{100} * 1024;
 
 void add_rendezvous(Environment& env, const GangLaunch& gang) {
   const int port = gang.master_port.value();
@@ -26,7 +31,17 @@ void add_rendezvous(Environment& env, const GangLaunch& gang) {
   }
 }
 
+/// At the end, and only once: a job that a task submits brings that task's path with it.
+void add_to_path(std::string& path, const std::string& folder) {
+  if (std::ranges::count(split(path, ':'), folder) == 0) path += (path.empty() ? "" : ":") + folder;
+}
+
 }  // namespace
+
+std::string mark_of(const RankKey& key, const Launch& launch) {
+  if (!launch.worker) return to_string(key);
+  return fmt::format("worker.{}.{}", launch.worker->name, key.id.rank);
+}
 
 Environment inherited_environment() {
   Environment env = process::environment();
@@ -46,13 +61,22 @@ Environment inherited_environment() {
 }
 
 void complete(Launch& launch, const RankKey& key, const Environment& inherited,
-              const std::string& head_url) {
+              const Folder& folder, const std::string& head_url) {
   Environment& env = launch.env;
   env.insert(inherited.begin(), inherited.end());
   if (launch.cwd.empty()) launch.cwd = inherited.at("HOME");
   env["PWD"] = launch.cwd;
   env["SCHEDD_ADDRESS"] = head_url;
-  env[kMarkVariable] = to_string(key);
+  env[kMarkVariable] = mark_of(key, launch);
+  add_to_path(env["PYTHONPATH"], folder.python_path());
+  if (launch.params) {
+    std::string json = wire::encode(*launch.params);
+    if (json.size() < kLongestParams) env["SCHEDD_PARAMS"] = std::move(json);
+  }
+  if (launch.worker) {
+    env["SCHEDD_WORKER_FD"] = std::to_string(process::kExtraDescriptor);
+    env["SCHEDD_TOKEN_FILE"] = folder.token_file_of(env[kMarkVariable]);
+  }
   if (launch.gang) add_rendezvous(env, *launch.gang);
 }
 

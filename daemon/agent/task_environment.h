@@ -2,12 +2,15 @@
 
 #include <string>
 
-#include "model/messages.h"
+#include "agent/folder.h"
 
 namespace schedd::agent {
 
 /// Finds a rank's processes if its keeper dies.
 inline constexpr const char* kMarkVariable = "SCHEDD_RANK_KEY";
+
+/// The value of that variable: the rank's key or, for a worker, one that lasts as long as it does.
+std::string mark_of(const RankKey& key, const Launch& launch);
 
 /// The few of the agent's own variables that tasks start from: who and where they are, and the
 /// node's settings for collective libraries. The rest may be the operator's secrets.
@@ -15,6 +18,6 @@ Environment inherited_environment();
 
 /// Fills in what the head cannot know of a launch. A gang's master port must be set.
 void complete(Launch& launch, const RankKey& key, const Environment& inherited,
-              const std::string& head_url);
+              const Folder& folder, const std::string& head_url);
 
 }  // namespace schedd::agent

@@ -3,12 +3,14 @@
 #include <limits>
 
 #include "model/limits.h"
+#include "model/names.h"
 
 namespace schedd::head {
 namespace {
 
 constexpr Duration kLongestWait = std::chrono::hours(24);
 constexpr int kLargestPage = 1000;
+constexpr int kUsualPage = 100;
 
 }  // namespace
 
@@ -35,13 +37,27 @@ bool Call::flag(const std::string& name) const {
   return field && field->boolean();
 }
 
-wire::Document Call::body() const {
+const std::string& Call::body_text() const {
   const std::string& text = exchange().request().body;
   if (text.size() > limits::kDocumentBytes) {
     fail(ErrorCode::too_large, "the body is larger than the limit of {} bytes",
          limits::kDocumentBytes);
   }
-  return wire::Document::from_request(text);
+  return text;
+}
+
+wire::Document Call::body() const {
+  return wire::Document::from_request(body_text());
+}
+
+std::string Call::idempotency_key() const {
+  const std::string_view key = net::header(exchange().request().headers, "idempotency-key");
+  try {
+    if (!key.empty()) check_plain_text(key);
+  } catch (const Error& error) {
+    bad_input("Idempotency-Key: {}", error.what());
+  }
+  return std::string(key);
 }
 
 void Call::expect_no_body() const {
@@ -79,12 +95,21 @@ net::Response error_response(const Error& error) {
   return response;
 }
 
-Paging::Paging(const Call& call) {
+void refuse_workers_token(std::string_view what) {
+  fail(ErrorCode::forbidden,
+       "{} belongs to a task, and this is a worker's own token; while it has a task, use the token "
+       "in the file SCHEDD_TOKEN_FILE",
+       what);
+}
+
+int page_limit(const Call& call) {
+  const auto field = call.query("limit");
+  return field ? static_cast<int>(field->integer(1, kLargestPage)) : kUsualPage;
+}
+
+Paging::Paging(const Call& call) : limit(page_limit(call)) {
   if (const auto field = call.query("cursor")) {
     after = field->integer(0, std::numeric_limits<std::int64_t>::max());
-  }
-  if (const auto field = call.query("limit")) {
-    limit = static_cast<int>(field->integer(1, kLargestPage));
   }
 }
 

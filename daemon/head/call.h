@@ -19,6 +19,8 @@ struct Caller {
   std::string user;
   /// Set if the token is a running task's.
   std::optional<AttemptId> attempt;
+  /// The token is a worker's own, and `attempt` only the last that it has been sent, if any.
+  bool is_worker = false;
 };
 
 /// A request that has passed the router. Copies are cheap and all stand for the same request.
@@ -37,7 +39,11 @@ class Call {
   bool flag(const std::string& name) const;
   /// How long `?wait=` lets the answer be held.
   Duration wait() const { return state_->wait; }
+  /// Refuses one that is over the limit.
+  const std::string& body_text() const;
   wire::Document body() const;
+  /// Empty if the request has none.
+  std::string idempotency_key() const;
   /// Refuses a body other than none or `{}`.
   void expect_no_body() const;
 
@@ -73,6 +79,11 @@ class Call {
 };
 
 net::Response error_response(const Error& error);
+/// For `what` belongs to one task: the head may be behind a worker, and cannot tell which is meant.
+[[noreturn]] void refuse_workers_token(std::string_view what);
+
+/// How many items a page may have.
+int page_limit(const Call& call);
 
 /// Which part of a list a request wants: up to `limit` items with ids above `after`.
 struct Paging {
@@ -90,7 +101,7 @@ struct Paging {
   }
 
   std::int64_t after = 0;
-  int limit = 100;
+  int limit;
 };
 
 }  // namespace schedd::head

@@ -102,6 +102,18 @@ std::optional<RankKey> Credentials::rank_of(std::string_view token) const {
   return rank && equal_in_constant_time(token_for(*rank), token) ? rank : std::nullopt;
 }
 
+std::string Credentials::token_for(const std::string& worker) const {
+  const std::string signed_part = std::string(kWorkerTokenPrefix) + worker;
+  return signed_part + "." + to_hex(hmac_sha256(signing_key_, signed_part));
+}
+
+std::optional<std::string> Credentials::worker_of(std::string_view token) const {
+  if (!token.starts_with(kWorkerTokenPrefix)) return std::nullopt;
+  const std::string_view rest = token.substr(kWorkerTokenPrefix.size());
+  const std::string worker(rest.substr(0, rest.rfind('.')));
+  return equal_in_constant_time(token_for(worker), token) ? std::optional(worker) : std::nullopt;
+}
+
 std::optional<int> previous_port(const process::Path& directory) {
   try {
     return net::parse_url(read_access(directory / kClientFile).address).port;

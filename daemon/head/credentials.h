@@ -27,6 +27,9 @@ class Credentials {
   std::string token_for(const RankKey& rank) const;
   /// The rank that `token` was signed for, whether or not that still runs.
   std::optional<RankKey> rank_of(std::string_view token) const;
+  /// The same two for a worker, by its name.
+  std::string token_for(const std::string& worker) const;
+  std::optional<std::string> worker_of(std::string_view token) const;
 
  private:
   std::string keep_or_make(const char* file, Role role, const std::string& user,

@@ -22,6 +22,7 @@ Engine::Engine(net::Loop& loop, Store& store, const Settings& settings)
       committer_(loop, core_, store, [this](double seconds) { metrics_.observe_commit(seconds); }),
       job_waits_(loop),
       group_waits_(loop),
+      pool_waits_(loop),
       deadline_timer_(loop),
       prune_timer_(loop) {
   change([](Core& core, Instant now) { core.on_time(now); });
@@ -51,6 +52,7 @@ void Engine::settle(Instant now) {
   for (const Duration wait : effects.queue_waits) metrics_.observe_queue_wait(seconds_of(wait));
   for (const GroupId group : effects.groups) group_waits_.wake(group);
   for (const JobId job : effects.jobs) job_waits_.wake(job);
+  for (const std::string& pool : effects.pools) pool_waits_.wake(pool);
   for (const auto& observer : observers_) observer(effects);
 }
 
@@ -73,6 +75,10 @@ void Engine::prune_history() {
         const Duration interval = std::min(kPruneInterval, settings_.history_retention);
         prune_timer_.set(*more ? Duration(1) : interval, [this] { prune_history(); });
       });
+}
+
+bool Engine::is_beyond_history(const Job& job) const {
+  return job.ended_at && *job.ended_at < process::wall_clock() - settings_.history_retention;
 }
 
 void Engine::admit_new_work() {

@@ -17,9 +17,10 @@ class Engine {
 
   const Core& core() const { return core_; }
   Committer& committer() { return committer_; }
-  const Metrics& metrics() const { return metrics_; }
+  Metrics& metrics() { return metrics_; }
   Waits<JobId>& job_waits() { return job_waits_; }
   Waits<GroupId>& group_waits() { return group_waits_; }
+  Waits<std::string>& pool_waits() { return pool_waits_; }
   /// Hears of the effects of every change, after the waits have.
   void observe(std::function<void(const Effects&)> observer);
 
@@ -31,6 +32,8 @@ class Engine {
   /// after stop_taking_work().
   void admit_new_work();
   void stop_taking_work() { taking_work_ = false; }
+  /// Whether the job ended long enough ago to be pruned.
+  bool is_beyond_history(const Job& job) const;
 
  private:
   void settle(Instant now);
@@ -43,6 +46,7 @@ class Engine {
   Committer committer_;
   Waits<JobId> job_waits_;
   Waits<GroupId> group_waits_;
+  Waits<std::string> pool_waits_;
   std::vector<std::function<void(const Effects&)>> observers_;
   net::Timer deadline_timer_;
   std::optional<Instant> watched_deadline_;

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "head/routes.h"
+#include "model/limits.h"
 #include "net/addresses.h"
 
 namespace schedd::head {
@@ -84,7 +85,10 @@ struct Head::Parts {
     add_cluster_routes(router, engine, [&] { farewell.set(kFarewell, [&] { loop.stop(); }); });
     add_node_routes(router, engine);
     add_group_routes(router, engine);
-    add_job_routes(router, engine);
+    add_job_routes(router, engine, loop);
+    add_control_routes(router, engine);
+    add_task_routes(router, engine);
+    add_pool_routes(router, engine);
     add_log_routes(router, engine, relay);
     sessions.add_routes(router);
     credentials.publish(url);
@@ -96,7 +100,11 @@ struct Head::Parts {
         .on_request =
             [this](const std::shared_ptr<net::Exchange>& exchange) { router.handle(exchange); },
         .on_malformed = error_response,
-        .body_limit = kBodyLimit};
+        .body_limit = kBodyLimit,
+        .announced_body_limit =
+            [this](const net::Request& request) {
+              return router.may_carry_a_file(request) ? limits::kJobRequestBytes : kBodyLimit;
+            }};
     const auto previous =
         address.port == 0 ? previous_port(settings.state_directory) : std::nullopt;
     try {

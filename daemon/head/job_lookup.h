@@ -6,11 +6,11 @@
 
 namespace schedd::head {
 
-/// A job's records, from the core or from history. Valid only during the call that gets it.
+/// A job's records, from the core or from history. Valid only during the call that gets it. One
+/// from history lacks the rows of its parameter file.
 struct FoundJob {
   const Submission& submission;
   const Job& job;
-  const Task& task;
 };
 
 using WithJob = std::function<void(const FoundJob&)>;
@@ -22,5 +22,23 @@ std::optional<FoundJob> recent_job(const Core& core, JobId id);
 void with_job(Engine& engine, const Call& call, JobId id, const WithJob& then);
 /// The same for the job in the call's path: an id, or `last`.
 void with_job(Engine& engine, const Call& call, const WithJob& then);
+
+/// Answers with the job once it has ended, or when the call's wait is over.
+void reply_when_ended(Engine& engine, const Call& call, const FoundJob& found, int status = 200);
+
+/// The position of one of the job's tasks. Answers `not_found` if it has none with this index.
+std::int64_t position_in(const FoundJob& found, std::int64_t index);
+
+/// Calls `then` with the job's tasks at these positions, whether or not they have records, and with
+/// their rows in the job. The tasks too are valid only during the call.
+void with_tasks(Engine& engine, const Call& call, const FoundJob& found, Span positions,
+                const std::function<void(const FoundJob&, const std::vector<Task>&)>& then);
+
+/// The states of the jobs that `spec` is to run after, as the store has them.
+PastJobs stored_dependencies(Store& store, const JobSpec& spec);
+/// Those of them that have ended, given what the core knows since.
+PastJobs ended_dependencies(const Core& core, const JobSpec& spec, PastJobs stored);
+
+[[noreturn]] void no_such_job(const Core& core, JobId id);
 
 }  // namespace schedd::head

@@ -34,6 +34,12 @@ MetricFamily by_state(std::string name, std::string help, const StateCounts& cou
   return family;
 }
 
+MetricFamily single(std::string name, std::string help, MetricType type, double reading) {
+  prometheus::ClientMetric metric;
+  metric.gauge.value = metric.counter.value = reading;
+  return {std::move(name), std::move(help), type, {metric}};
+}
+
 /// The three standard resources, and the first others that some node offers.
 std::vector<std::string> resources_to_show(const Amounts& capacity) {
   std::vector<std::string> names{std::string(kCpu), std::string(kGpu), std::string(kMemory)};
@@ -69,7 +75,8 @@ void Metrics::observe_commit(double seconds) {
   histograms_->commit.Observe(seconds);
 }
 
-std::string Metrics::render(const StatusView& status) const {
+std::string Metrics::render(const StatusView& status, const StateCounts& pool_groups,
+                            std::size_t pools) const {
   const std::vector<std::string> resources = resources_to_show(status.capacity);
   const auto by_resource = [&](std::string name, const std::string& help, const Amounts& amounts) {
     MetricFamily family{std::move(name), help + " Memory is in bytes.", MetricType::Gauge};
@@ -87,6 +94,12 @@ std::string Metrics::render(const StatusView& status) const {
       by_state("schedd_nodes", "Nodes by state.", status.nodes),
       by_state("schedd_groups", "Placement groups by state; removed counts all there have been.",
                status.groups),
+      single("schedd_pools", "Pools, shared ones and jobs' own.", MetricType::Gauge,
+             static_cast<double>(pools)),
+      by_state("schedd_pool_groups", "The groups of all pools by state, staging ones included.",
+               pool_groups),
+      single("schedd_reports_total", "Reports that tasks have made since the head started.",
+             MetricType::Counter, static_cast<double>(reports_)),
       by_state("schedd_tasks", "Tasks by state; the final states count all there have been.",
                status.tasks),
       by_resource("schedd_resource_capacity", "What the nodes that are not lost offer.",

@@ -16,13 +16,16 @@ class Metrics {
   void observe_queue_wait(double seconds);
   void observe_placement(double seconds);
   void observe_commit(double seconds);
+  void count_report() { ++reports_; }
 
   /// In Prometheus's text format.
-  std::string render(const StatusView& status) const;
+  std::string render(const StatusView& status, const StateCounts& pool_groups,
+                     std::size_t pools) const;
 
  private:
   struct Histograms;
   std::unique_ptr<Histograms> histograms_;
+  std::int64_t reports_ = 0;
 };
 
 }  // namespace schedd::head

@@ -90,21 +90,53 @@ const Router::Entry& Router::find(const net::Request& request, const net::Target
 Caller Router::identify(const net::Exchange& exchange, Audience audience) const {
   if (audience == Audience::anyone) return {};
   if (audience == Audience::local_or_users && exchange.from_loopback()) return {};
-  const std::string_view token = bearer_token(exchange.request());
+  return holder_of(bearer_token(exchange.request()), audience);
+}
 
+std::optional<Caller> Router::worker_named(const std::string& name) const {
+  const Group* group =
+      core_.groups().table().find(GroupId{to_integer(split(name, '.').front()).value_or(0)});
+  if (group == nullptr) return std::nullopt;
+  std::optional<Caller> caller;
+  if (group->worker && group->worker->name == name) caller = {group->user, std::nullopt, true};
+  const Jobs& jobs = core_.jobs();
+  for (const AttemptId id : jobs.attempts().in_group(group->id)) {
+    if (jobs.attempts().table().at(id).worker == name)
+      caller = {jobs.submissions().at(id.task.job).user, id, true};
+  }
+  return caller;
+}
+
+std::optional<Caller> Router::task_with(std::string_view token) const {
+  if (const auto worker = credentials_.worker_of(token)) return worker_named(*worker);
+  const auto rank = credentials_.rank_of(token);
+  if (!rank || core_.jobs().attempts().find_alive(*rank) == nullptr) return std::nullopt;
+  const AttemptId attempt = rank->id.attempt;
+  return Caller{core_.jobs().submissions().at(attempt.task.job).user, attempt};
+}
+
+bool Router::may_carry_a_file(const net::Request& request) const {
+  if (request.method != "POST" || split(request.target, '?').front() != "/v1/jobs") return false;
+  try {
+    return !holder_of(bearer_token(request), Audience::users).user.empty();
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+Caller Router::holder_of(std::string_view token, Audience audience) const {
   if (const Token* known = credentials_.find(token)) {
     if (known->role == Role::admin || audience == Audience::agents) return {known->user};
     fail(ErrorCode::forbidden, "this is an agent's token; use the head's client.json instead");
   }
-  const auto rank = credentials_.rank_of(token);
-  if (!rank || core_.jobs().attempts().find_alive(*rank) == nullptr) {
+  const auto task = task_with(token);
+  if (!task) {
     fail(ErrorCode::unauthorized, "the token is not known to this head, or its task has ended");
   }
   if (audience == Audience::admins || audience == Audience::agents) {
     fail(ErrorCode::forbidden, "a task's token cannot do this; use the head's client.json instead");
   }
-  const AttemptId attempt = rank->id.attempt;
-  return {core_.jobs().submissions().at(attempt.task.job).user, attempt};
+  return *task;
 }
 
 void Router::handle(const std::shared_ptr<net::Exchange>& exchange) const {

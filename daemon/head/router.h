@@ -40,6 +40,8 @@ class Router {
 
   void add(Route route);
   void handle(const std::shared_ptr<net::Exchange>& exchange) const;
+  /// Whether this is a user's job, which may have a parameter file in it. Needs only the header.
+  bool may_carry_a_file(const net::Request& request) const;
 
  private:
   struct Entry {
@@ -51,6 +53,9 @@ class Router {
   std::string methods_for(const net::Target& target) const;
   const Entry& find(const net::Request& request, const net::Target& target) const;
   Caller identify(const net::Exchange& exchange, Audience audience) const;
+  Caller holder_of(std::string_view token, Audience audience) const;
+  std::optional<Caller> task_with(std::string_view token) const;
+  std::optional<Caller> worker_named(const std::string& name) const;
 
   const Core& core_;
   Committer& committer_;

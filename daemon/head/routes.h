@@ -11,7 +11,12 @@ namespace schedd::head {
 void add_cluster_routes(Router& router, Engine& engine, net::Callback stop);
 void add_node_routes(Router& router, Engine& engine);
 void add_group_routes(Router& router, Engine& engine);
-void add_job_routes(Router& router, Engine& engine);
+void add_job_routes(Router& router, Engine& engine, net::Loop& loop);
+/// Cancel, stop, pause, resume and retry.
+void add_control_routes(Router& router, Engine& engine);
+/// Tasks, their results and their reports.
+void add_task_routes(Router& router, Engine& engine);
+void add_pool_routes(Router& router, Engine& engine);
 void add_log_routes(Router& router, Engine& engine, LogRelay& relay);
 
 }  // namespace schedd::head

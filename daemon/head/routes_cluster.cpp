@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "base/text.h"
 #include "core/present.h"
 #include "head/routes.h"
@@ -29,7 +31,8 @@ class Shutdown {
     engine_.change([&](Core& core, Instant now) {
       std::vector<JobId> jobs;
       for (const auto& entry : core.jobs().table().live()) jobs.push_back(entry.first);
-      for (const JobId job : jobs) core.cancel(job, call.caller().user, now);
+      for (const JobId job : jobs)
+        core.act(Action::cancel, job, std::nullopt, call.caller().user, now);
     });
   }
 
@@ -39,7 +42,12 @@ class Shutdown {
   }
 
  private:
-  std::size_t running() const { return engine_.core().jobs().attempts().table().live().size(); }
+  std::int64_t running() const {
+    const Jobs& jobs = engine_.core().jobs();
+    return std::ranges::count_if(jobs.attempts().table().live(), [&](const auto& entry) {
+      return !jobs.was_sent_ahead(entry.second);
+    });
+  }
 
   void finish(const Call& call) {
     call.reply(present_status(engine_.core()));
@@ -60,7 +68,9 @@ void add_cluster_routes(Router& router, Engine& engine, net::Callback stop) {
   router.add({"GET", "/metrics", Audience::local_or_users, {}, [&engine](const Call& call) {
                 call.send({200,
                            {{"Content-Type", "text/plain; version=0.0.4; charset=utf-8"}},
-                           engine.metrics().render(present_status(engine.core()))});
+                           engine.metrics().render(present_status(engine.core()),
+                                                   count_pool_groups(engine.core()),
+                                                   engine.core().pools().table().live().size())});
               }});
   router.add({"GET", "/v1/status", Audience::users, {}, [&engine](const Call& call) {
                 call.reply(present_status(engine.core()));

@@ -51,6 +51,8 @@ void with_group(Engine& engine, const Call& call, const std::function<void(Group
 
 void create(Engine& engine, const Call& call) {
   GroupSpec spec = wire::read_group(call.body());
+  if (call.caller().is_worker && !spec.detached)
+    refuse_workers_token("a group that is not detached");
   engine.admit_new_work();
   const std::int64_t last_before = engine.core().counters().last_group;
   GroupId id;
@@ -99,8 +101,7 @@ struct Filter {
   std::string pool;
 
   bool admits(const Group& group) const {
-    return group.name.starts_with(prefix) &&
-           (pool.empty() || (group.job && pool_of(*group.job) == pool));
+    return group.name.starts_with(prefix) && (pool.empty() || group.pool == pool);
   }
 };
 

@@ -1,8 +1,9 @@
-#include "base/text.h"
+
 #include "core/present.h"
+#include "head/background.h"
 #include "head/job_lookup.h"
 #include "head/routes.h"
-#include "model/names.h"
+#include "model/limits.h"
 #include "wire/requests.h"
 
 namespace schedd::head {
@@ -15,33 +16,39 @@ JobView view_of(const Engine& engine, const FoundJob& found) {
   return present(engine.core(), found.submission, found.job);
 }
 
-void reply_when_ended(Engine& engine, const Call& call, const FoundJob& found, int status = 200) {
-  if (has_ended(found.job.state)) return call.reply(view_of(engine, found), status);
-  const JobId id = found.job.id;
-  engine.job_waits().hold(id, call, call.wait(), [&engine, call, id, status](bool last_chance) {
-    const FoundJob now = recent_job(engine.core(), id).value();
-    const bool answering = last_chance || has_ended(now.job.state);
-    if (answering) call.reply(view_of(engine, now), status);
-    return answering;
-  });
+/// Only the rows of a parameter file may take a request beyond the usual limit.
+JobSpec read_large_job(const std::string& body) {
+  JobSpec spec = wire::read_job(wire::Document::from_request(body));
+  RowChunks rows = std::exchange(spec.tasks.rows, {});
+  if (spec.tasks.row_count == 0 || wire::write_request(spec).size() > limits::kDocumentBytes) {
+    fail(ErrorCode::too_large,
+         "the body, less any rows of 'params' or 'each_line', is larger than the limit of {} bytes",
+         limits::kDocumentBytes);
+  }
+  spec.tasks.rows = std::move(rows);
+  return spec;
 }
 
 /// Accepts jobs, once for each Idempotency-Key.
 class Submitting {
  public:
-  explicit Submitting(Engine& engine) : engine_(engine) {}
+  Submitting(net::Loop& loop, Engine& engine) : engine_(engine), background_(loop) {}
 
   void submit(const Call& call) {
-    Submission submission{.spec = wire::read_job(call.body()),
-                          .user = call.caller().user,
-                          .request_key = key_of(call)};
-    if (submission.request_key.empty() && submission.spec.dependencies().empty()) {
-      return accept(call, std::move(submission), {});
-    }
-    const auto shared = std::make_shared<const Submission>(std::move(submission));
-    call.with_store(
-        [shared](Store& store) { return look_up(store, *shared); },
-        [this, call, shared](const History& history) { accept(call, *shared, history); });
+    const std::string& body = call.exchange().request().body;
+    if (body.size() <= limits::kDocumentBytes) return take(call, wire::read_job(call.body()));
+    const auto result = std::make_shared<std::variant<JobSpec, Error>>();
+    const auto read = [result, &body] {
+      try {
+        *result = read_large_job(body);
+      } catch (const Error& error) {
+        *result = error;
+      }
+    };
+    background_.run(read, [this, call, result] {
+      if (const auto* error = std::get_if<Error>(result.get())) return call.refuse(*error);
+      call.attempt([&] { take(call, std::get<JobSpec>(std::move(*result))); });
+    });
   }
 
  private:
@@ -52,30 +59,22 @@ class Submitting {
     PastJobs dependencies;
   };
 
-  static std::string key_of(const Call& call) {
-    const std::string_view key = net::header(call.exchange().request().headers, "idempotency-key");
-    try {
-      if (!key.empty()) check_plain_text(key);
-    } catch (const Error& error) {
-      bad_input("Idempotency-Key: {}", error.what());
+  void take(const Call& call, JobSpec spec) {
+    Submission submission{
+        .spec = std::move(spec), .user = call.caller().user, .request_key = call.idempotency_key()};
+    if (submission.request_key.empty() && submission.spec.dependencies().empty()) {
+      return accept(call, std::move(submission), {});
     }
-    return std::string(key);
+    const auto shared = std::make_shared<Submission>(std::move(submission));
+    call.with_store([shared](Store& store) { return look_up(store, *shared); },
+                    [this, call, shared](const History& history) {
+                      accept(call, std::move(*shared), history);
+                    });
   }
 
   static History look_up(Store& store, const Submission& submission) {
-    History history{store.job_requested_with(submission.user, submission.request_key)};
-    for (const JobId id : submission.spec.dependencies()) {
-      if (const auto stored = store.job(id)) history.dependencies[id] = stored->job.state;
-    }
-    return history;
-  }
-
-  PastJobs ended_dependencies(const JobSpec& spec, PastJobs states) const {
-    for (const JobId id : spec.dependencies()) {
-      if (const auto found = recent_job(engine_.core(), id)) states[id] = found->job.state;
-    }
-    std::erase_if(states, [](const auto& entry) { return !has_ended(entry.second); });
-    return states;
+    return {store.job_requested_with(submission.user, submission.request_key),
+            stored_dependencies(store, submission.spec)};
   }
 
   void accept(const Call& call, Submission submission, const History& history) {
@@ -86,10 +85,16 @@ class Submitting {
     if (history.same_request) return repeat(call, *history.same_request, submission.spec);
 
     engine_.admit_new_work();
-    const PastJobs past = ended_dependencies(submission.spec, history.dependencies);
+    const PastJobs past = ended_dependencies(engine_.core(), submission.spec, history.dependencies);
     JobId id;
-    engine_.change(
-        [&](Core& core, Instant now) { id = core.submit(std::move(submission), past, now); });
+    engine_.change([&](Core& core, Instant now) {
+      // The task that asked may have ended while the store was read.
+      const std::optional<AttemptId>& caller = call.caller().attempt;
+      if (caller && core.jobs().attempts().table().find(*caller) == nullptr) {
+        fail(ErrorCode::unauthorized, "the task that submitted this has ended");
+      }
+      id = core.submit(std::move(submission), past, caller, now);
+    });
     if (!key.second.empty()) {
       uncommitted_[key] = id;
       engine_.committer().after_commit([this, key] { uncommitted_.erase(key); });
@@ -98,20 +103,29 @@ class Submitting {
   }
 
   void repeat(const Call& call, JobId id, const JobSpec& spec) {
-    with_job(engine_, call, id, [this, call, spec](const FoundJob& found) {
-      if (found.submission.spec != spec) {
-        fail(ErrorCode::conflict,
-             "this Idempotency-Key was used for job {}, which is a different "
-             "request; use a new key for each job",
-             found.job.id.value);
-      }
-      reply_when_ended(engine_, call, found);
-    });
+    call.with_store(
+        [id](Store& store) {
+          auto stored = store.job(id);
+          if (stored)
+            store.load_rows(stored->submission, {0, stored->submission.spec.tasks.size()});
+          return stored;
+        },
+        [this, call, id, spec](const std::optional<StoredJob>& stored) {
+          if (stored && stored->submission.spec != spec) {
+            fail(ErrorCode::conflict,
+                 "this Idempotency-Key was used for job {}, which is a different request; use a "
+                 "new key for each job",
+                 id.value);
+          }
+          with_job(engine_, call, id,
+                   [this, call](const FoundJob& found) { reply_when_ended(engine_, call, found); });
+        });
   }
 
   Engine& engine_;
   /// The keys that a read of the store cannot see yet.
   std::map<Key, JobId> uncommitted_;
+  Background background_;
 };
 
 void list(Engine& engine, const Call& call) {
@@ -145,37 +159,17 @@ void show(Engine& engine, const Call& call) {
            [&engine, call](const FoundJob& found) { reply_when_ended(engine, call, found); });
 }
 
-void list_tasks(Engine& engine, const Call& call) {
-  const Paging checked(call);
-  with_job(engine, call, [&engine, call](const FoundJob& found) {
-    call.reply(Page<TaskView>{{present(engine.core(), found.task)}});
-  });
-}
-
-void cancel(Engine& engine, const Call& call) {
-  call.expect_no_body();
-  with_job(engine, call, [&engine, call](const FoundJob& found) {
-    if (!has_ended(found.job.state)) {
-      engine.change(
-          [&](Core& core, Instant now) { core.cancel(found.job.id, call.caller().user, now); });
-    }
-    reply_when_ended(engine, call, found);
-  });
-}
-
 }  // namespace
 
-void add_job_routes(Router& router, Engine& engine) {
+void add_job_routes(Router& router, Engine& engine, net::Loop& loop) {
   const auto to = [&](auto handler) { return std::bind_front(handler, std::ref(engine)); };
   router.add({"POST",
               "/v1/jobs",
               Audience::users,
               {"wait"},
-              std::bind_front(&Submitting::submit, std::make_shared<Submitting>(engine))});
+              std::bind_front(&Submitting::submit, std::make_shared<Submitting>(loop, engine))});
   router.add({"GET", "/v1/jobs", Audience::users, {"cursor", "limit", "all"}, to(list)});
   router.add({"GET", "/v1/jobs/*", Audience::users, {"wait"}, to(show)});
-  router.add({"GET", "/v1/jobs/*/tasks", Audience::users, {"cursor", "limit"}, to(list_tasks)});
-  router.add({"POST", "/v1/jobs/*/cancel", Audience::users, {"wait"}, to(cancel)});
 }
 
 }  // namespace schedd::head

@@ -31,8 +31,7 @@ void relay_attempt(const LogCall& logs, AttemptId id) {
 }
 
 /// Returns false if the attempt is to be followed and may yet start.
-bool try_to_answer(const LogCall& logs, const FoundJob& found) {
-  const Task& task = found.task;
+bool try_to_answer(const LogCall& logs, const Task& task) {
   const int wanted = logs.request.attempt.value_or(std::max(task.attempt, 1));
   if (wanted <= task.attempt) {
     relay_attempt(logs, {task.id, wanted});
@@ -40,11 +39,24 @@ bool try_to_answer(const LogCall& logs, const FoundJob& found) {
   }
   if (logs.request.follow && !has_ended(task.state)) return false;
   if (logs.request.attempt) {
-    fail(ErrorCode::not_found, "job {} has no attempt {}; it has had {}", task.id.job.value, wanted,
-         task.attempt);
+    fail(ErrorCode::not_found, "task {} of job {} has no attempt {}; it has had {}", task.id.index,
+         task.id.job.value, wanted, task.attempt);
   }
   logs.call.send({});
   return true;
+}
+
+void answer_or_hold(const LogCall& logs, const Task& task) {
+  if (try_to_answer(logs, task)) return;
+  logs.engine.job_waits().hold(
+      task.id.job, logs.call, std::nullopt, [logs, id = task.id](bool /*last_chance*/) {
+        const Core& core = logs.engine.core();
+        const Task* record = core.jobs().tasks().find_recent(id);
+        return try_to_answer(logs,
+                             record != nullptr
+                                 ? *record
+                                 : unstarted_task(recent_job(core, id.job).value().job, id.index));
+      });
 }
 
 void serve(const LogCall& logs) {
@@ -52,20 +64,16 @@ void serve(const LogCall& logs) {
     fail(ErrorCode::method_not_allowed, "logs are a stream; use GET");
   }
   with_job(logs.engine, logs.call, [logs](const FoundJob& found) {
-    const JobId id = found.job.id;
-    const std::size_t ranks = found.submission.spec.shape.bundles.size();
-    if (logs.request.task != found.task.id.index) {
-      fail(ErrorCode::not_found, "job {} has no task {}; its only task is 0", id.value,
-           logs.request.task);
-    }
+    const std::size_t ranks = found.submission.spec.ranks().size();
+    const std::int64_t position = logs.request.task ? position_in(found, *logs.request.task) : 0;
     if (logs.request.rank >= static_cast<int>(ranks)) {
-      fail(ErrorCode::not_found, "job {} has no rank {}; it has {}, counted from 0", id.value,
-           *logs.request.rank, count_of(ranks, "rank"));
+      fail(ErrorCode::not_found, "job {} has no rank {}; it has {}, counted from 0",
+           found.job.id.value, *logs.request.rank, count_of(ranks, "rank"));
     }
-    if (try_to_answer(logs, found)) return;
-    logs.engine.job_waits().hold(id, logs.call, std::nullopt, [logs, id](bool /*last_chance*/) {
-      return try_to_answer(logs, recent_job(logs.engine.core(), id).value());
-    });
+    with_tasks(logs.engine, logs.call, found, {position, position + 1},
+               [logs](const FoundJob& /*job*/, const std::vector<Task>& tasks) {
+                 answer_or_hold(logs, tasks.front());
+               });
   });
 }
 
@@ -75,11 +83,11 @@ OutputRequest one_log(const Call& call) {
     return field ? field->integer(least, most) : 0;
   };
   constexpr std::int64_t kLargest = std::numeric_limits<std::int64_t>::max() / 2;
-  OutputRequest request{.task = number("task", 0, kLargest),
-                        .rank = number("rank", 0, limits::kBundles - 1),
+  OutputRequest request{.rank = number("rank", 0, limits::kBundles - 1),
                         .out = !call.flag("stderr"),
                         .err = call.flag("stderr"),
                         .follow = call.flag("follow")};
+  if (call.query("task")) request.task = number("task", 0, kLargest);
   if (call.query("attempt"))
     request.attempt = number("attempt", 1, std::numeric_limits<int>::max());
   request.out_offsets.assign(*request.rank + 1, number("offset", 0, kLargest));

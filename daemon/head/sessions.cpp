@@ -142,20 +142,20 @@ void Sessions::sync(const Call& call) {
   sanitize(request.ranks);
   Session& session = session_named(request.session);
   release(session);
-  session.reported = std::move(request.ranks);
+  for (const RankReport& report : request.ranks) session.known.insert(report.key);
 
   const Core& core = engine_.core();
   const Node& node = core.nodes().table().at(session.node);
   const bool was_lost = node.lost;
   if (was_lost ||
-      std::ranges::any_of(session.reported, [&](const auto& r) { return is_news(core, r); })) {
+      std::ranges::any_of(request.ranks, [&](const auto& r) { return is_news(core, r); })) {
     engine_.change(
-        [&](Core& changed, Instant now) { changed.on_reports(node.id, session.reported, now); });
+        [&](Core& changed, Instant now) { changed.on_reports(node.id, request.ranks, now); });
     if (was_lost && !node.lost) log("node {} is back", node.spec.name);
   }
 
   session.held = call;
-  std::vector<Order> orders = core.orders_for(session.node, session.reported);
+  std::vector<Order> orders = core.orders_for(session.node, session.known);
   if (request.version != session.version || !session.unsent_reads.empty() ||
       std::ranges::any_of(orders, [](const Order& order) { return order.launch.has_value(); })) {
     return answer(session, std::move(orders));
@@ -188,15 +188,26 @@ void Sessions::release(Session& session) {
 }
 
 void Sessions::answer(Session& session) {
-  if (session.held) answer(session, engine_.core().orders_for(session.node, session.reported));
+  if (session.held) answer(session, engine_.core().orders_for(session.node, session.known));
 }
 
 void Sessions::answer(Session& session, std::vector<Order> orders) {
+  std::set<RankKey> known;
+  std::map<std::string, std::string> worker_tokens;
   for (Order& order : orders) {
-    if (order.launch) order.launch->env["SCHEDD_TOKEN"] = credentials_.token_for(order.key);
+    if (order.launch || session.known.contains(order.key)) known.insert(known.end(), order.key);
+    if (!order.launch) continue;
+    std::string& token = order.launch->env["SCHEDD_TOKEN"] = credentials_.token_for(order.key);
+    if (auto& worker = order.launch->worker) {
+      std::string& own = worker_tokens[worker->name];
+      if (own.empty()) own = credentials_.token_for(worker->name);
+      worker->token = std::exchange(token, own);
+    }
   }
+  session.known = std::move(known);
+  shorten_environments(orders);
   session.heartbeat.cancel();
-  const SyncReply reply{session.version, std::move(orders),
+  const SyncReply reply{session.version, std::move(orders), engine_.core().workers_on(session.node),
                         std::exchange(session.unsent_reads, {})};
   std::exchange(session.held, std::nullopt).value().reply(reply);
 }

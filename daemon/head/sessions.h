@@ -36,7 +36,8 @@ class Sessions {
     NodeId node;
     /// Counts changes to the node's orders.
     std::int64_t version = 1;
-    std::vector<RankReport> reported;
+    /// The ranks that the agent has reported or been sent. If a reply is lost, so is the session.
+    std::set<RankKey> known;
     std::vector<LogRead> unsent_reads;
     std::optional<Call> held;
     net::Timer heartbeat;

@@ -9,7 +9,7 @@
 
 namespace schedd::head {
 
-/// Requests that are held until something happens to a job or a group.
+/// Requests that are held until something happens to a job, a group or a pool.
 template <typename Subject>
 class Waits {
  public:
@@ -20,7 +20,7 @@ class Waits {
   explicit Waits(net::Loop& loop) : loop_(loop) {}
 
   /// Tries now, at each wake(), and at the timeout if there is one.
-  void hold(Subject subject, const Call& call, std::optional<Duration> timeout,
+  void hold(const Subject& subject, const Call& call, std::optional<Duration> timeout,
             TryToAnswer answer) {
     if (answer(timeout == Duration(0))) return;
     const Key key(subject, ++last_number_);
@@ -29,7 +29,7 @@ class Waits {
     call.exchange().on_abandoned([this, key] { held_.erase(key); });
   }
 
-  void wake(Subject subject) {
+  void wake(const Subject& subject) {
     std::vector<Key> keys;
     for (auto at = held_.lower_bound({subject, 0}); at != held_.end() && at->first.first == subject;
          ++at) {

@@ -5,8 +5,6 @@
 
 #include <array>
 
-#include "process/journal.h"
-
 namespace schedd::keeper {
 
 Control::Control() {
@@ -29,8 +27,8 @@ std::optional<process::Assignment> Control::next_assignment() {
   }
 }
 
-void Control::report(const Ending& ending) const {
-  if (socket_ >= 0) process::write_all(socket_, process::format_ending(ending));
+void Control::report(const process::Outcome& outcome) const {
+  if (socket_ >= 0) process::write_all(socket_, process::format_outcome(outcome));
 }
 
 void Control::read_socket() {

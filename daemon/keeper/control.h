@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "process/journal.h"
 #include "process/keeper_protocol.h"
 
 namespace schedd::keeper {
@@ -15,7 +16,8 @@ class Control {
 
   /// Waits for the next rank to run. Unset once the agent has gone or let this keeper go.
   std::optional<process::Assignment> next_assignment();
-  void report(const Ending& ending) const;
+  bool has_assignment() const { return process::has_assignment(received_); }
+  void report(const process::Outcome& outcome) const;
 
   /// What to poll. The socket is -1 once the agent has gone.
   int socket() const { return socket_; }

@@ -11,13 +11,22 @@
 
 namespace schedd::keeper {
 
-LogPipe::LogPipe(process::Path log, std::int64_t most_bytes, int copy)
-    : path_(std::move(log)), most_bytes_(most_bytes), copy_(copy) {
+LogPipe::LogPipe() {
   std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) process::fail_on("make a pipe for", path_);
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) process::fail_on("make a pipe for", "a log");
   read_end_ = process::Descriptor(ends[0]);
   write_end_ = process::Descriptor(ends[1]);
   fcntl(read_end_.get(), F_SETFL, O_NONBLOCK);
+}
+
+void LogPipe::lead_to(process::Path log, std::int64_t most_bytes, int copy) {
+  path_ = std::move(log);
+  most_bytes_ = most_bytes;
+  copy_ = copy;
+  kept_bytes_ = 0;
+  closed_ = false;
+  log_ = process::Descriptor();
+  trouble_.clear();
 }
 
 bool LogPipe::pump() {

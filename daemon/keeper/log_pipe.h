@@ -9,8 +9,10 @@ namespace schedd::keeper {
 /// Carries one of a rank's output streams to its log, which is made on the first byte.
 class LogPipe {
  public:
-  /// `copy` is a file that also gets every byte, or -1.
-  LogPipe(process::Path log, std::int64_t most_bytes, int copy);
+  LogPipe();
+
+  /// Where the bytes go from now on. `copy` is a file that also gets them all, or -1.
+  void lead_to(process::Path log, std::int64_t most_bytes, int copy);
 
   /// The end that the rank writes to, to be closed here once the rank has it.
   process::Descriptor take_write_end() { return std::move(write_end_); }
@@ -26,10 +28,10 @@ class LogPipe {
   void note_trouble(std::string_view file);
 
   process::Path path_;
-  std::int64_t most_bytes_;
+  std::int64_t most_bytes_ = 0;
   std::int64_t kept_bytes_ = 0;
   bool closed_ = false;
-  int copy_;
+  int copy_ = -1;
   process::Descriptor read_end_;
   process::Descriptor write_end_;
   process::Descriptor log_;

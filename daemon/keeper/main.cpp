@@ -6,11 +6,14 @@
 
 #include <cstdio>
 
+#include "base/error.h"
 #include "base/text.h"
-#include "keeper/supervise.h"
-#include "process/journal.h"
+#include "keeper/start.h"
+#include "keeper/warm_worker.h"
 
 namespace {
+
+using namespace schedd;
 
 /// The agent raises its own limit; programs that use select() break under a high one.
 void restore_open_file_limit(rlim_t original) {
@@ -20,10 +23,28 @@ void restore_open_file_limit(rlim_t original) {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+/// `worker_launch` is how the worker was started, and is started again if it has ended.
+process::Outcome run(process::Assignment& assignment, keeper::Control& control,
+                     std::optional<keeper::WarmWorker>& worker, Launch& worker_launch) {
+  try {
+    if (!assignment.trial) return {keeper::run_once(assignment, control)};
+    Launch& launch = assignment.launch;
+    if (!launch.command.empty()) worker_launch = launch;
+    launch.cwd = worker_launch.cwd;
+    if (auto outcome = worker ? worker->run(assignment) : std::nullopt) return *outcome;
+    launch.command = worker_launch.command;
+    launch.env = worker_launch.env;
+    return worker.emplace(assignment, control).run(assignment).value();
+  } catch (const keeper::StartFailure& failure) {
+    return {{Cause::start_failed, failure.exit_code(), failure.what()}};
+  } catch (const Error& error) {
+    return {{Cause::start_failed, keeper::kCannotRun, error.what()}};
+  }
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
-  using namespace schedd;
   const auto open_file_limit = argc == 2 ? to_integer(argv[1]) : std::nullopt;
   if (!open_file_limit) {
     std::fputs("schedd-keeper is started by a schedd agent, not by hand\n", stderr);
@@ -33,10 +54,16 @@ int main(int argc, char** argv) {
   prctl(PR_SET_CHILD_SUBREAPER, 1);
 
   keeper::Control control;
-  while (const auto assignment = control.next_assignment()) {
-    const Ending ending = keeper::supervise(*assignment, control);
-    process::end_journal(assignment->journal, ending);
-    control.report(ending);
+  std::optional<keeper::WarmWorker> worker;
+  Launch worker_launch;
+  while (auto assignment = control.next_assignment()) {
+    process::Outcome outcome = run(*assignment, control, worker, worker_launch);
+    // An agent that comes after this one cannot reach the worker, so it must be gone by then.
+    outcome.warm = outcome.warm && control.socket() >= 0;
+    if (!outcome.warm) worker.reset();
+    process::end_journal(assignment->journal, outcome);
+    control.report(outcome);
+    if (worker && !worker->idle()) worker.reset();
   }
   return 0;
 }

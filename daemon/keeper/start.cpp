@@ -58,7 +58,7 @@ process::Descriptor open_output(const Launch& launch) {
   return file;
 }
 
-pid_t start_command(const Launch& launch, int output, int errors) {
+pid_t start_command(const Launch& launch, int output, int errors, int socket) {
   const Path program = find_program(launch);
   try {
     return process::spawn({.executable = program,
@@ -66,7 +66,8 @@ pid_t start_command(const Launch& launch, int output, int errors) {
                            .env = launch.env,
                            .directory = launch.cwd,
                            .output = output,
-                           .errors = errors});
+                           .errors = errors,
+                           .extra = socket});
   } catch (const std::system_error& error) {
     const int code = error.code().value();
     std::string why = error.code().message();

@@ -28,6 +28,6 @@ void check_directory(const Launch& launch);
 /// Opens the launch's `output` file to append to it, making its folders. Empty if it has none.
 process::Descriptor open_output(const Launch& launch);
 /// Finds the command's program on the rank's own PATH and starts it.
-pid_t start_command(const Launch& launch, int output, int errors);
+pid_t start_command(const Launch& launch, int output, int errors, int socket);
 
 }  // namespace schedd::keeper

@@ -29,6 +29,8 @@ class Table {
   }
 
   const std::map<Key, Record>& live() const { return live_; }
+  /// Since the last take_changes().
+  const std::map<Key, Record>& archived() const { return archived_; }
   const Record& at(const Key& id) const { return live_.at(id); }
 
   const Record* find(const Key& id) const {
@@ -62,6 +64,13 @@ class Table {
   /// Removes the record from memory; the store keeps it, as last edited, for history.
   /// References to it stay valid until the next take_changes().
   void archive(Key id) { archived_.insert(live_.extract(id)); }
+
+  /// Takes back a record that was archived, without writing it again.
+  void restore(Record record) {
+    const Key id = record.id;
+    archived_.erase(id);
+    live_.emplace(id, std::move(record));
+  }
 
   bool dirty() const { return !dirty_.empty(); }
 

@@ -34,6 +34,14 @@ Head head_from(const wire::Document& document, std::string source) {
   return head;
 }
 
+/// A worker's own token stands for no task, so that of the task in hand is used while there is one.
+std::string token_of_task(const std::string& token) {
+  const auto file = variable("SCHEDD_TOKEN_FILE");
+  if (!file || !token.starts_with(kWorkerTokenPrefix)) return token;
+  const std::string content = process::read_file(*file).value_or("");
+  return trim(content).empty() ? token : std::string(trim(content));
+}
+
 Head head_from_variables() {
   const auto token = variable("SCHEDD_TOKEN");
   if (!token) {
@@ -43,7 +51,7 @@ Head head_from_variables() {
   }
   wire::Document document;
   document.set("address", variable("SCHEDD_ADDRESS").value_or(""), "SCHEDD_ADDRESS");
-  document.set("token", *token, "SCHEDD_TOKEN");
+  document.set("token", token_of_task(*token), "SCHEDD_TOKEN");
   return head_from(document, "SCHEDD_TOKEN");
 }
 

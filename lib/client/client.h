@@ -49,15 +49,22 @@ class Client {
     return wire::decode<View>(call(request));
   }
 
-  /// Every page of a list. `query` is empty or starts with `&`.
+  /// Calls `visit` with each item of a list, a page at a time. `query` is empty or starts with `&`.
+  template <typename View, typename Visit>
+  void for_each(const std::string& path, const std::string& query, Visit visit,
+                Duration held_for = {}) {
+    for (std::optional<std::string> cursor = ""; cursor;) {
+      auto page =
+          fetch<Page<View>>({.target = page_target(path, query, *cursor), .held_for = held_for});
+      for (View& item : page.items) visit(std::move(item));
+      cursor = page.next;
+    }
+  }
+
   template <typename View>
   std::vector<View> fetch_all(const std::string& path, const std::string& query = "") {
     std::vector<View> all;
-    for (std::optional<std::string> cursor = ""; cursor;) {
-      auto page = fetch<Page<View>>({.target = page_target(path, query, *cursor)});
-      all.insert(all.end(), page.items.begin(), page.items.end());
-      cursor = page.next;
-    }
+    for_each<View>(path, query, [&](View item) { all.push_back(std::move(item)); });
     return all;
   }
 

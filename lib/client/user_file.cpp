@@ -8,15 +8,18 @@
 
 namespace schedd::client {
 
-wire::Document read_user_file(const std::string& path) {
-  // One byte over the limit is enough to refuse it, however large or endless the file is.
-  const auto content =
-      process::read_file(path == "-" ? "/dev/stdin" : path, limits::kDocumentBytes + 1);
+std::string read_user_bytes(const std::string& path, std::size_t limit) {
+  auto content = process::read_file(path == "-" ? "/dev/stdin" : path, limit + 1);
   if (!content) {
     const char* why = std::strerror(errno);
     bad_input("cannot read {}: {}", quote(path), why);
   }
-  return wire::Document::from_file(path == "-" ? "stdin" : path, *content);
+  return std::move(*content);
+}
+
+wire::Document read_user_file(const std::string& path) {
+  return wire::Document::from_file(path == "-" ? "stdin" : path,
+                                   read_user_bytes(path, limits::kDocumentBytes));
 }
 
 }  // namespace schedd::client

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <set>
+#include <string>
 #include <vector>
 
 #include "base/ids.h"
@@ -16,8 +17,10 @@ struct Effects {
   std::vector<NodeId> shrunk_nodes;
   /// Groups that have become ready or been removed.
   std::vector<GroupId> groups;
-  /// Jobs that have started an attempt or ended.
-  std::vector<JobId> jobs;
+  /// Jobs that have a new report, or a task that has started or ended.
+  std::set<JobId> jobs;
+  /// Pools that have gone.
+  std::vector<std::string> pools;
   /// How long each attempt that started had waited.
   std::vector<Duration> queue_waits;
 };

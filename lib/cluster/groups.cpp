@@ -7,6 +7,14 @@
 
 namespace schedd {
 
+bool is_idle_in_pool(const Group& group) {
+  return !group.pool.empty() && group.state != GroupState::in_use;
+}
+
+bool has_seats(const Group& group) {
+  return group.pool.empty() || group.hosts_driver;
+}
+
 Groups::Groups(std::vector<Group> stored, Nodes& nodes, Queue& queue, Counters& counters,
                Effects& effects)
     : table_(std::move(stored)),
@@ -19,7 +27,8 @@ Groups::Groups(std::vector<Group> stored, Nodes& nodes, Queue& queue, Counters& 
     book(group);
     if (group.owner) by_owner_.emplace(*group.owner, id);
     if (group.expires_at) by_expiry_.emplace(*group.expires_at, id);
-
+    if (!group.pool.empty()) by_pool_[group.pool].insert(id);
+    if (is_idle_in_pool(group)) idle_.add(group);
     if (group.state == GroupState::staging) queue_.add(group.shape, group.age, id);
   }
 }
@@ -53,6 +62,10 @@ GroupId Groups::create(GroupSpec spec, std::string user, std::optional<AttemptId
   if (const Group* same = named(spec.name)) {
     const GroupId id = same->id;
     const bool retiring = same->state == GroupState::retiring;
+    if (!same->pool.empty()) {
+      fail(ErrorCode::conflict, "group '{}' belongs to pool '{}'; choose another name", spec.name,
+           same->pool);
+    }
     if (same->closing) {
       fail(ErrorCode::conflict,
            "group '{}' is being removed; try again once its tasks have stopped", spec.name);
@@ -96,6 +109,7 @@ void Groups::revive(Group& group, const GroupSpec& spec, std::optional<AttemptId
 
 void Groups::retire(GroupId id, Duration delay, std::string reason, Instant now) {
   const GroupState state = table_.at(id).state;
+  if (!table_.at(id).pool.empty()) return remove(id, std::move(reason), now);
   if (state == GroupState::retiring) return;
   if (delay == Duration(0) || state == GroupState::staging)
     return remove(id, std::move(reason), now);
@@ -122,12 +136,18 @@ void Groups::remove(GroupId id, std::string reason, Instant now) {
     queue_.remove(group.shape, group.age);
   } else {
     release(group);
-    queue_.reconsider();
+    // What an idle group of a pool held has counted as room all along.
+    if (!is_idle_in_pool(group)) queue_.reconsider();
   }
   set_expiry(group, std::nullopt);
   set_owner(group, std::nullopt);
   by_name_.erase(group.name);
-
+  if (const auto pool = by_pool_.find(group.pool); pool != by_pool_.end()) {
+    idle_.take_out(group);
+    drop_worker(group);
+    pool->second.erase(id);
+    if (pool->second.empty()) emptied_pools_.push_back(by_pool_.extract(pool).key());
+  }
   interiors_.erase(id);
   roomier_.erase(id);
 
@@ -148,7 +168,7 @@ std::optional<Instant> Groups::next_expiry() const {
 void Groups::expire(Instant now, const std::function<bool(const Group&)>& is_awaited) {
   while (!by_expiry_.empty() && by_expiry_.begin()->first <= now) {
     Group& group = table_.edit(by_expiry_.begin()->second);
-    if (group.state == GroupState::retiring) {
+    if (group.state != GroupState::ready) {
       remove(group.id, group.reason, now);
     } else if (is_awaited(group)) {
       // Each renewal is a commit, so a very short ttl is not taken at its word.
@@ -186,23 +206,6 @@ void Groups::become_ready(Group& group, Instant now) {
   effects_.groups.push_back(group.id);
 }
 
-const Group& Groups::make_for_job(const Submission& job, Age age, Plan plan, Instant now) {
-  const GroupId id{++counters_.last_group};
-  const Group& group = table_.insert({.id = id,
-                                      .name = fmt::format("{}-{}", pool_of(job.id), id.value),
-                                      .user = job.user,
-                                      .shape = job.spec.shape,
-                                      .state = GroupState::in_use,
-                                      .age = age,
-                                      .places = std::move(plan),
-                                      .job = job.id,
-                                      .closing = true,
-                                      .created_at = now});
-  by_name_[group.name] = id;
-  book(group);
-  return group;
-}
-
 Interior& Groups::interior_of(const Group& group) {
   const auto [at, made] = interiors_.try_emplace(group.id, group.shape.bundles);
   if (made) on_places_changed(group);
@@ -228,7 +231,7 @@ std::optional<std::vector<Seat>> Groups::find_seats(GroupId id, const Shape& dem
 void Groups::occupy(GroupId id, const std::vector<Resources>& ranks,
                     const std::vector<Seat>& seats) {
   const Group& group = table_.at(id);
-  if (group.job) return;
+  if (!has_seats(group)) return;
   interior_of(group).occupy(ranks, seats);
   if (group.state == GroupState::in_use) return;
   Group& edited = table_.edit(id);
@@ -236,19 +239,22 @@ void Groups::occupy(GroupId id, const std::vector<Resources>& ranks,
   set_expiry(edited, std::nullopt);
 }
 
-void Groups::vacate(GroupId id, const std::vector<Resources>& ranks, const std::vector<Seat>& seats,
+bool Groups::vacate(GroupId id, const std::vector<Resources>& ranks, const std::vector<Seat>& seats,
                     Instant now) {
   Group& group = table_.edit(id);
-  if (group.job) return remove(id, "its task ended", now);
   Interior& interior = interior_of(group);
   interior.vacate(ranks, seats);
   roomier_.insert(id);
-  if (!interior.in_use()) {
-    if (group.closing) return remove(id, group.reason, now);
-    if (is_broken(group)) return restage(group);
-    become_ready(group, now);
+  if (!interior.in_use() && group.hosts_driver) return true;
+  if (!interior.in_use() && group.closing) {
+    remove(id, group.reason, now);
+  } else if (!interior.in_use() && is_broken(group)) {
+    restage(group);
+  } else {
+    if (!interior.in_use()) become_ready(group, now);
+    evacuate(group, now);
   }
-  evacuate(group, now);
+  return false;
 }
 
 }  // namespace schedd

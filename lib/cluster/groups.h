@@ -8,14 +8,30 @@
 #include <variant>
 
 #include "cluster/effects.h"
+#include "cluster/idle_groups.h"
 #include "cluster/interior.h"
 #include "cluster/nodes.h"
 #include "cluster/queue.h"
 
 namespace schedd {
 
+/// A pool's request for a group to run one task in.
+struct Lease {
+  const std::string& pool;
+  const Shape& shape;
+  const std::string& user;
+  Age age;
+  TaskId task;
+  /// Where the task last ran, which may have been kept for it.
+  std::optional<GroupId> last_group;
+  /// Of the worker that the task needs; 0 for none.
+  std::int64_t signature = 0;
+  bool for_driver = false;
+};
+
 /// Placement groups, from staging to removal. Their bookings and giving way are in
-/// groups_booking.cpp, and what happens when their nodes go away is in groups_repair.cpp.
+/// groups_booking.cpp, the groups of pools in groups_pooled.cpp, and what happens when their nodes
+/// go away in groups_repair.cpp.
 class Groups {
  public:
   Groups(std::vector<Group> stored, Nodes& nodes, Queue& queue, Counters& counters,
@@ -39,18 +55,37 @@ class Groups {
   /// Removes the groups whose time is up. One that a job is waiting to run in gets another ttl.
   void expire(Instant now, const std::function<bool(const Group&)>& is_awaited);
 
-  /// Finds room for `shape`, which the caller must then use. Retiring groups give way to it if
-  /// nothing else fits.
+  /// Finds room for `shape`, which the caller must then use. Retiring groups, and the idle ones
+  /// of pools, give way to it if nothing else fits.
   std::variant<Plan, Refusal> make_room(const Shape& shape, Instant now);
   /// Gives a plan from make_room() to a staging group.
   void make_ready(GroupId id, Plan plan, Instant now);
-  /// Makes a group on a plan from make_room() for one attempt of a job.
-  const Group& make_for_job(const Submission& job, Age age, Plan plan, Instant now);
 
-  /// Seats in a named group, if it takes tasks and they fit now.
+  const std::set<GroupId>& in_pool(const std::string& pool) const;
+  /// Puts an idle group of the pool in use, or else a new one. Its worker stays if it suits.
+  std::variant<GroupId, Refusal> lease(const Lease& lease, Instant now);
+  /// Takes back a pool's group in which nothing runs any more. Until its delay is over, and always
+  /// until remove_spent(), it can be leased again.
+  void give_back(GroupId id, Duration removal_delay, Instant now);
+  /// Removes the groups that were given back without a delay and found no taker.
+  void remove_spent(Instant now);
+  /// The group, which is in use, is to wait for this task once it is given back.
+  void keep_for(GroupId id, TaskId task);
+  void stop_keeping(GroupId id, Duration removal_delay, Instant now);
+  /// Gives the pool's surplus groups this long from now.
+  void restart_delays(const std::string& pool, Duration removal_delay, Instant now);
+  /// For a group that is in use.
+  void set_worker(GroupId id, std::optional<Worker> worker);
+  /// A node's workers end with its agent, and the rest of a gang cannot go on without them.
+  void forget_gang_workers_on(NodeId node);
+  /// The pools whose last group has gone since the last call.
+  std::vector<std::string> take_emptied_pools() { return std::exchange(emptied_pools_, {}); }
+
+  /// Seats in a named group or a driver's, if it takes tasks and they fit now.
   std::optional<std::vector<Seat>> find_seats(GroupId id, const Shape& demand);
   void occupy(GroupId id, const std::vector<Resources>& ranks, const std::vector<Seat>& seats);
-  void vacate(GroupId id, const std::vector<Resources>& ranks, const std::vector<Seat>& seats,
+  /// Returns whether that left a driver's group unused, and so to be given back.
+  bool vacate(GroupId id, const std::vector<Resources>& ranks, const std::vector<Seat>& seats,
               Instant now);
   /// The named groups in which more may fit than at the last call.
   std::set<GroupId> take_roomier() { return std::exchange(roomier_, {}); }
@@ -77,6 +112,11 @@ class Groups {
   Interior& interior_of(const Group& group);
   void on_places_changed(const Group& group);
 
+  std::optional<GroupId> idle_group_for(const Lease& lease) const;
+  Group& make_for_pool(const Lease& lease, Plan plan, Instant now);
+  void rest(Group& group, Duration removal_delay, Instant now);
+  void drop_worker(Group& group);
+
   bool is_welcome(const Group& group, NodeId node) const;
   bool try_move(Group& group, const std::vector<std::size_t>& bundles, Instant now);
   void evacuate(Group& group, Instant now);
@@ -96,6 +136,11 @@ class Groups {
   std::set<std::pair<AttemptId, GroupId>> by_owner_;
   std::set<std::pair<Instant, GroupId>> by_expiry_;
 
+  std::map<std::string, std::set<GroupId>> by_pool_;
+  IdleGroups idle_;
+  std::vector<GroupId> spent_;
+  std::vector<std::string> emptied_pools_;
+
   /// Made when a task first wants in.
   std::map<GroupId, Interior> interiors_;
   std::set<GroupId> roomier_;
@@ -103,5 +148,8 @@ class Groups {
 
 /// Whether the group has lost a bundle and is waiting for its tasks to stop.
 bool is_broken(const Group& group);
+bool is_idle_in_pool(const Group& group);
+/// Whether tasks take seats in the group, rather than all of it.
+bool has_seats(const Group& group);
 
 }  // namespace schedd

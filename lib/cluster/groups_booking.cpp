@@ -6,7 +6,8 @@ namespace schedd {
 namespace {
 
 Hold hold_of(const Group& group) {
-  return group.state == GroupState::retiring ? Hold::yielding : Hold::firm;
+  const bool yields = group.state == GroupState::retiring || is_idle_in_pool(group);
+  return yields ? Hold::yielding : Hold::firm;
 }
 
 /// Whether `held`, on `held_gpus`, takes some of what `room` lacks for `wanted` on `wanted_gpus`.
@@ -74,7 +75,7 @@ bool Groups::still_fits(const Group& group) {
   return true;
 }
 
-/// The newest retiring group that keeps `bundle` from `place`; null once none does.
+/// The newest yielding group that keeps `bundle` from `place`; null once none does.
 const Group* Groups::obstacle_to(const Resources& bundle, const Place& place) const {
   const Room& room = nodes_.index().at(place.node).free;
   if (room.can_take(bundle, place.gpus)) return nullptr;
@@ -109,8 +110,14 @@ std::variant<Plan, Refusal> Groups::make_room(const Shape& shape, Instant now) {
   for (std::size_t i = 0; i < plan->size(); ++i)
     nodes_.release(shape.bundles[i], (*plan)[i], Hold::firm);
   for (const Group* group : displaced) {
-    table_.edit(group->id).places.clear();
-    remove(group->id, "it gave way to waiting work while it was retiring", now);
+    Group& going = table_.edit(group->id);
+    idle_.take_out(going);
+    drop_worker(going);
+    going.places.clear();
+    remove(going.id,
+           going.state == GroupState::retiring ? "it gave way to waiting work while it was retiring"
+                                               : "it gave way to waiting work while it was idle",
+           now);
   }
   return result;
 }

@@ -74,7 +74,7 @@ bool Groups::is_welcome(const Group& group, NodeId node) const {
 
 /// Moves the unused bundles that are no longer welcome. An idle group that cannot is staged again.
 void Groups::evacuate(Group& group, Instant now) {
-  if (group.closing || is_broken(group)) return;
+  if (group.closing || is_broken(group) || !has_seats(group)) return;
   const bool idle = group.state != GroupState::in_use;
   std::vector<std::size_t> leaving;
   for (std::size_t i = 0; i < group.places.size(); ++i) {
@@ -90,7 +90,7 @@ std::vector<GroupId> Groups::on_node_lost(NodeId node, Instant now) {
   std::vector<GroupId> unmended;
   for (const GroupId id : groups_on(node)) {
     Group& group = table_.edit(id);
-    const bool mendable = !group.closing && !is_broken(group);
+    const bool mendable = !group.closing && !is_broken(group) && has_seats(group);
     std::vector<std::size_t> lost;
     for (std::size_t i = 0; i < group.places.size(); ++i) {
       if (group.places[i].node != node) continue;
@@ -103,7 +103,8 @@ std::vector<GroupId> Groups::on_node_lost(NodeId node, Instant now) {
       restage(group);
       continue;
     }
-    group.reason = why + "; the group is staged again once its tasks have stopped";
+    group.reason = fmt::format("{}; the group {} once its tasks have stopped", why,
+                               group.pool.empty() ? "is staged again" : "goes");
     on_places_changed(group);
     unmended.push_back(id);
   }

@@ -22,12 +22,13 @@ Interior::Interior(const std::vector<Resources>& bundles) : ranks_in_(bundles.si
   }
 }
 
-Shape Interior::demand_of(const JobSpec& spec) {
+Shape Interior::demand_of(const JobSpec& spec, bool captured) {
   Shape demand{.bundles = spec.shape.bundles, .strategy = Strategy::spread};
   if (spec.bundle_index) {
     demand.selectors.push_back(
         {.key = kIndexLabel, .values = {std::to_string(*spec.bundle_index)}});
   }
+  if (captured) demand.selectors.push_back({.key = kIndexLabel, .negated = true, .values = {"0"}});
   return demand;
 }
 

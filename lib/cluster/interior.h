@@ -8,14 +8,14 @@
 
 namespace schedd {
 
-/// The inside of a named group. Its bundles are hosts, so tasks are seated in them by the same
-/// rules that place groups on nodes.
+/// The inside of a named group or a driver's. Its bundles are hosts, so tasks are seated in them by
+/// the same rules that place groups on nodes.
 class Interior {
  public:
   explicit Interior(const std::vector<Resources>& bundles);
 
-  /// What a job that runs in a named group asks of that group's interior.
-  static Shape demand_of(const JobSpec& spec);
+  /// What a job asks of the interior of its group. One that was captured leaves out bundle 0.
+  static Shape demand_of(const JobSpec& spec, bool captured);
 
   /// A seat for each bundle of `demand`, if all fit now.
   std::optional<std::vector<Seat>> find_seats(const Shape& demand) const;

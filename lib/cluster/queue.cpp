@@ -1,5 +1,7 @@
 #include "cluster/queue.h"
 
+#include <algorithm>
+
 namespace schedd {
 
 void Queue::hide(Lines::iterator line) {
@@ -82,13 +84,10 @@ const Explanation& Queue::explanation(const Shape& shape, const NodeIndex& nodes
   return *line.explanation;
 }
 
-Resources Queue::demand() const {
-  Resources sum;
-  for (const auto& [shape, line] : lines_) {
-    const Resources each = shape.required();
-    for (std::size_t i = 0; i < line.claimants.size(); ++i) sum += each;
-  }
-  return sum;
+bool Queue::any_older(Age age, const std::function<bool(const Shape&)>& matters) const {
+  return std::ranges::any_of(lines_, [&](const auto& entry) {
+    return entry.second.claimants.begin()->first < age && matters(entry.first);
+  });
 }
 
 }  // namespace schedd

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <variant>
@@ -13,7 +14,8 @@ namespace schedd {
 /// behind it does, so a pass costs one try per shape however long the lines are.
 class Queue {
  public:
-  using Claimant = std::variant<GroupId, TaskId>;
+  /// A job stands for all its waiting tasks and, in a pool, for the jobs of its shape behind it.
+  using Claimant = std::variant<GroupId, JobId>;
 
   struct Turn {
     /// Valid until the line's last claimant is removed.
@@ -43,8 +45,8 @@ class Queue {
   const Explanation& explanation(const Shape& shape, const NodeIndex& nodes) const;
 
   std::size_t size() const { return size_; }
-  /// What all claimants together ask for.
-  Resources demand() const;
+  /// Whether some claimant older than `age` has a shape that `matters`.
+  bool any_older(Age age, const std::function<bool(const Shape&)>& matters) const;
 
  private:
   struct Line {

@@ -10,8 +10,16 @@
 namespace schedd {
 namespace {
 
-/// Bounds a reply to an agent, which asks again at once for the rest.
+/// These bound a reply to an agent, which asks again at once for the rest.
 constexpr int kLaunchesPerReply = 64;
+constexpr std::size_t kLaunchBytesPerReply = std::size_t{4} * 1024 * 1024;
+
+std::size_t size_of(const Launch& launch) {
+  std::size_t bytes = launch.worker ? size_of(launch.worker->item.params) : 0;
+  for (const std::string& word : launch.command) bytes += word.size();
+  for (const auto& [name, value] : launch.env) bytes += name.size() + value.size();
+  return bytes;
+}
 
 }  // namespace
 
@@ -20,13 +28,15 @@ Core::Core(Snapshot stored, std::int64_t nonce)
       committed_counters_(stored.counters),
       nodes_(std::move(stored.nodes)),
       groups_(std::move(stored.groups), nodes_, queue_, counters_, effects_),
-      jobs_(stored, nonce, nodes_, groups_, queue_, counters_, effects_) {}
+      pools_(std::move(stored.pools), std::move(stored.kept_places), groups_, queue_, effects_),
+      jobs_(stored, nonce, nodes_, groups_, pools_, queue_, counters_, effects_) {}
 
 NodeId Core::join(NodeSpec spec, const std::vector<RankReport>& reports, Instant now) {
   const Node* known = nodes_.named(spec.name);
   const bool restarted = known != nullptr && known->spec.boot != spec.boot;
   const NodeId node = enrol(std::move(spec), now);
   away_.erase(node);
+  jobs_.forget_gang_workers_on(node);
   on_reports(node, reports, now);
   // A power cut can take a rank's journal with it, and the rank must not start again as if new.
   if (restarted) {
@@ -108,7 +118,7 @@ void Core::remove_node(NodeId node, bool force, Instant now) {
         ErrorCode::conflict,
         "node {} is needed by job {}{}; drain it first, or use --force to run that again elsewhere",
         name, jobs_.members_of(group).front().value,
-        group.job ? "" : " in group '" + group.name + "'");
+        !group.pool.empty() ? "" : " in group '" + group.name + "'");
   }
   lose(node, fmt::format("node {} was removed", name), now);
   nodes_.erase(node);
@@ -141,24 +151,61 @@ void Core::remove_groups(const std::vector<GroupId>& ids, const Removal& removal
   }
 }
 
-JobId Core::submit(Submission submission, const PastJobs& past, Instant now) {
-  return jobs_.submit(std::move(submission), past, now);
+JobId Core::submit(Submission submission, const PastJobs& past, std::optional<AttemptId> caller,
+                   Instant now) {
+  return jobs_.submit(std::move(submission), past, caller, now);
 }
 
-void Core::cancel(JobId job, const std::string& user, Instant now) {
-  jobs_.cancel(job, "cancelled by " + user, now);
+void Core::act(Action action, JobId job, std::optional<std::int64_t> index, const std::string& user,
+               Instant now) {
+  jobs_.act(action, job, index, user, now);
+}
+
+void Core::retry(Retry retry, Instant now) {
+  jobs_.retry(std::move(retry), now);
+}
+
+Report Core::report(AttemptId attempt, ReportRequest request, std::string request_key,
+                    Instant now) {
+  return jobs_.add_report(attempt, std::move(request), std::move(request_key), now);
+}
+
+void Core::add_results(TaskId task, const Values& values) {
+  jobs_.add_results(task, values);
+}
+
+void Core::set_pool(const std::string& name, const PoolSettings& settings, const std::string& user,
+                    Instant now) {
+  const Pool* pool = pools_.table().find(name);
+  if (pool == nullptr) check_shared_pool_name(name);
+  if (pool != nullptr && pool->closing) {
+    fail(ErrorCode::conflict, "pool '{}' is being removed; try again once its tasks have stopped",
+         name);
+  }
+  pools_.check_room_for(name);
+  pools_.configure(name, user, std::nullopt, settings);
+  if (settings.removal_delay) groups_.restart_delays(name, *settings.removal_delay, now);
+}
+
+void Core::remove_pool(const std::string& name, const std::string& user, Instant now) {
+  const std::string reason = fmt::format("{} removed the pool '{}'", user, name);
+  pools_.close(name);
+  for (const JobId job : pools_.jobs_of(name)) jobs_.cancel(job, reason, now);
+  const std::set<GroupId> groups = groups_.in_pool(name);
+  for (const GroupId group : groups) jobs_.close_group(group, reason, now);
 }
 
 std::optional<Instant> Core::next_deadline() const {
   const auto drain = nodes_.next_deadline();
-  const Instant next = std::min({groups_.next_expiry().value_or(Instant::max()),
-                                 queue_.next_retry().value_or(Instant::max()),
-                                 drain ? drain->first : Instant::max()});
+  const Instant next = std::min(
+      {groups_.next_expiry().value_or(Instant::max()), queue_.next_retry().value_or(Instant::max()),
+       pools_.next_expiry().value_or(Instant::max()), drain ? drain->first : Instant::max()});
   return next == Instant::max() ? std::nullopt : std::optional(next);
 }
 
 void Core::on_time(Instant now) {
   queue_.on_time(now);
+  pools_.expire(now);
   groups_.expire(now, [this](const Group& group) { return !jobs_.members_of(group).empty(); });
   for (auto due = nodes_.next_deadline(); due && due->first <= now; due = nodes_.next_deadline()) {
     const NodeId node = due->second;
@@ -170,53 +217,79 @@ void Core::on_time(Instant now) {
 }
 
 bool Core::schedule(Instant now) {
-  jobs_.follow_endings(now);
+  jobs_.settle(now);
   const bool had_work = queue_.next().has_value();
-  while (const auto turn = queue_.next()) {
-    auto result = groups_.make_room(turn->shape, now);
-    if (const auto* refusal = std::get_if<Refusal>(&result)) {
-      queue_.refuse(turn->shape, *refusal, now);
-      continue;
-    }
-    queue_.remove(turn->shape, turn->age);
-    Plan& plan = std::get<Plan>(result);
-    if (const auto* group = std::get_if<GroupId>(&turn->claimant)) {
-      groups_.make_ready(*group, std::move(plan), now);
-    } else {
-      jobs_.start_on(std::get<TaskId>(turn->claimant), std::move(plan), now);
-    }
-  }
+  serve_queue(now);
   jobs_.fill_groups(now);
+  jobs_.send_ahead(now);
+  groups_.remove_spent(now);
+  pools_.tidy();
   return had_work;
 }
 
+void Core::serve_queue(Instant now) {
+  while (const auto turn = queue_.next()) {
+    std::optional<Refusal> refusal;
+    if (const auto* job = std::get_if<JobId>(&turn->claimant)) {
+      refusal = jobs_.take_turn(*job, now);
+    } else if (auto room = groups_.make_room(turn->shape, now);
+               std::holds_alternative<Plan>(room)) {
+      queue_.remove(turn->shape, turn->age);
+      groups_.make_ready(std::get<GroupId>(turn->claimant), std::get<Plan>(std::move(room)), now);
+    } else {
+      refusal = std::get<Refusal>(room);
+    }
+    if (refusal) queue_.refuse(turn->shape, *refusal, now);
+  }
+}
+
 bool Core::dirty() const {
-  return nodes_.table().dirty() || groups_.table().dirty() || jobs_.dirty();
+  return nodes_.table().dirty() || groups_.table().dirty() || pools_.dirty() || jobs_.dirty();
 }
 
 Changes Core::take_changes() {
   Changes changes{.nodes = nodes_.take_changes(), .groups = groups_.take_changes()};
+  pools_.take_changes(changes);
   jobs_.take_changes(changes);
   if (counters_ != committed_counters_) changes.counters = committed_counters_ = counters_;
   return changes;
 }
 
-std::vector<Order> Core::orders_for(NodeId node, const std::vector<RankReport>& known) const {
-  std::set<RankKey> started;
-  for (const RankReport& report : known) started.insert(report.key);
-
+std::vector<Order> Core::orders_for(NodeId node, const std::set<RankKey>& known) const {
   std::vector<Order> orders;
   int launches = 0;
+  std::size_t bytes = 0;
   for (const RankId rank : jobs_.attempts().alive_on(node)) {
     const Attempt& attempt = jobs_.attempts().table().at(rank.attempt);
-    Order& order = orders.emplace_back(Order{{rank, attempt.nonce}, attempt.ending.has_value()});
+    Order& order = orders.emplace_back(Order{.key = {rank, attempt.nonce},
+                                             .stop = attempt.ending.has_value(),
+                                             .slot = attempt.turn > 0 ? attempt.group : GroupId(),
+                                             .turn = attempt.turn});
     const bool may_start = !order.stop && (rank.rank == 0 || attempt.master_port);
-    if (may_start && !started.contains(order.key) && ++launches <= kLaunchesPerReply) {
-      const JobSpec& spec = jobs_.submissions().at(rank.attempt.task.job).spec;
-      order.launch = make_launch(spec, attempt, rank.rank, nodes_);
+    if (may_start && !known.contains(order.key) && ++launches <= kLaunchesPerReply &&
+        bytes < kLaunchBytesPerReply) {
+      const JobId job = rank.attempt.task.job;
+      const std::optional<AttemptId>& parent = jobs_.table().at(job).parent;
+      order.launch = make_launch(jobs_.spec_of(job), attempt, rank.rank,
+                                 parent ? jobs_.attempts().table().find(*parent) : nullptr, nodes_);
+      bytes += size_of(*order.launch);
     }
   }
   return orders;
+}
+
+std::vector<std::string> Core::workers_on(NodeId node) const {
+  std::set<std::string> names;
+  for (const RankId rank : jobs_.attempts().alive_on(node)) {
+    names.insert(jobs_.attempts().table().at(rank.attempt).worker);
+  }
+  for (const Hold hold : {Hold::firm, Hold::yielding}) {
+    for (const GroupId id : groups_.groups_on(node, hold)) {
+      if (const auto& worker = groups_.table().at(id).worker) names.insert(worker->name);
+    }
+  }
+  names.erase("");
+  return {names.begin(), names.end()};
 }
 
 }  // namespace schedd

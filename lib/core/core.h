@@ -42,8 +42,20 @@ class Core {
   /// Removes all of them or, if one is refused, none.
   void remove_groups(const std::vector<GroupId>& ids, const Removal& removal,
                      const std::string& user, Instant now);
-  JobId submit(Submission submission, const PastJobs& past, Instant now);
-  void cancel(JobId job, const std::string& user, Instant now);
+  /// `caller` is the attempt that the job came from, if any.
+  JobId submit(Submission submission, const PastJobs& past, std::optional<AttemptId> caller,
+               Instant now);
+  /// On one task of an unfinished job, or on all.
+  void act(Action action, JobId job, std::optional<std::int64_t> index, const std::string& user,
+           Instant now);
+  void retry(Retry retry, Instant now);
+  Report report(AttemptId attempt, ReportRequest request, std::string request_key, Instant now);
+  void add_results(TaskId task, const Values& values);
+  /// Makes a shared pool if there is none of this name.
+  void set_pool(const std::string& name, const PoolSettings& settings, const std::string& user,
+                Instant now);
+  /// Cancels the pool's jobs, and removes it and its groups once they have stopped.
+  void remove_pool(const std::string& name, const std::string& user, Instant now);
 
   // Time.
   std::optional<Instant> next_deadline() const;
@@ -56,18 +68,22 @@ class Core {
   Changes take_changes();
   Effects take_effects() { return std::exchange(effects_, {}); }
 
-  /// What should exist on a node whose agent has reported `known`.
-  std::vector<Order> orders_for(NodeId node, const std::vector<RankReport>& known) const;
+  /// What should exist on a node whose agent needs no launch for the ranks that are `known` to it.
+  std::vector<Order> orders_for(NodeId node, const std::set<RankKey>& known) const;
+  /// The names of the workers that may be alive on a node.
+  std::vector<std::string> workers_on(NodeId node) const;
 
   const Counters& counters() const { return counters_; }
   const Nodes& nodes() const { return nodes_; }
   const Queue& queue() const { return queue_; }
   const Groups& groups() const { return groups_; }
+  const Pools& pools() const { return pools_; }
   const Jobs& jobs() const { return jobs_; }
 
  private:
   NodeId enrol(NodeSpec spec, Instant now);
   void lose(NodeId node, const std::string& reason, Instant now);
+  void serve_queue(Instant now);
 
   Counters counters_;
   Counters committed_counters_;
@@ -76,6 +92,7 @@ class Core {
   Queue queue_;
   Nodes nodes_;
   Groups groups_;
+  Pools pools_;
   Jobs jobs_;
 };
 

@@ -2,7 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "base/version.h"
+#include "core/explain.h"
 
 namespace schedd {
 namespace {
@@ -38,18 +41,26 @@ void show_reason(View& view, const Explanation& why) {
   if (why.needs_other_nodes) view.warnings.push_back(why.sentence);
 }
 
-/// Why an unfinished job is not simply running.
-Explanation explain_job(const Core& core, const Task& task) {
-  Explanation why = core.jobs().explain(task.id.job);
-  const Attempt* attempt = core.jobs().attempts().table().find({task.id, task.attempt});
-  if (attempt == nullptr) return why;
-  for (const Rank& rank : attempt->ranks) {
-    if (!core.is_away(rank.node)) continue;
-    why.sentence += fmt::format("{}the agent of node {} is not connected",
-                                why.sentence.empty() ? "" : "; ", rank.node_name);
-    break;
+void count_groups_of(const Core& core, const std::string& pool, StateCounts& counts) {
+  for (const auto& [shape, groups] : core.pools().staging(pool)) {
+    count(counts, GroupState::staging) += groups;
   }
-  return why;
+  for (const GroupId id : core.groups().in_pool(pool)) {
+    ++count(counts, core.groups().table().at(id).state);
+  }
+}
+
+void add_counts(StateCounts& sums, const TaskCounts& counts, RunState last) {
+  for (int state = 0; state <= static_cast<int>(last); ++state) {
+    count(sums, static_cast<RunState>(state)) += counts[static_cast<RunState>(state)];
+  }
+}
+
+/// Ranks that were only sent ahead do not count.
+std::int64_t running_ranks_on(const Jobs& jobs, NodeId node) {
+  return std::ranges::count_if(jobs.attempts().alive_on(node), [&](RankId rank) {
+    return !jobs.was_sent_ahead(jobs.attempts().table().at(rank.attempt));
+  });
 }
 
 }  // namespace
@@ -69,7 +80,7 @@ NodeView present(const Core& core, const Node& node) {
                 .total = spec.total,
                 .labels = spec.labels,
                 .memory_enforcement = spec.memory_by_cgroup ? "cgroup" : "sampling",
-                .running_ranks = std::ssize(core.jobs().attempts().alive_on(node.id)),
+                .running_ranks = running_ranks_on(core.jobs(), node.id),
                 .version = spec.version,
                 .joined_at = node.joined_at,
                 .drain_deadline = node.drain_deadline};
@@ -103,13 +114,14 @@ GroupView present(const Core& core, const Group& group) {
                  .state = std::string(name_of(group.state)),
                  .strategy = group.shape.strategy,
                  .select = group.shape.selectors,
+                 .pool = unless_empty(group.pool),
                  .reason = unless_empty(group.reason),
                  .required = group.shape.required(),
                  .ttl_s = in_seconds(group.ttl),
                  .created_at = group.created_at,
                  .expires_at = group.expires_at,
                  .removed_at = group.ended_at};
-  if (group.job) view.pool = pool_of(*group.job);
+
   if (group.state == GroupState::staging) {
     show_reason(view, core.queue().explanation(group.shape, core.nodes().index()));
   }
@@ -131,7 +143,16 @@ JobView present(const Core& core, const Submission& submission, const Job& job) 
                .state = std::string(name_of(job.state)),
                .reason = unless_empty(job.reason),
                .exit_code = job.exit_code,
-               .counts = zero_counts(RunState::cancelled),
+               .tasks = spec.tasks.size(),
+               .array = unless_empty(format_array(spec.tasks.array)),
+               .params = spec.tasks.names(),
+               .max_parallel = spec.max_parallel,
+               .max_fails = spec.max_fails,
+               .pool = unless_empty(pool_of(job, spec)),
+               .reuse = spec.reuse,
+               .driver = spec.driver,
+               .parent = job.parent ? std::optional(job.parent->task.job) : std::nullopt,
+               .ranks = spec.driver ? 1 : static_cast<int>(spec.shape.bundles.size()),
                .command = spec.command,
                .cwd = unless_empty(spec.cwd),
                .bundles = spec.shape.bundles,
@@ -146,30 +167,64 @@ JobView present(const Core& core, const Submission& submission, const Job& job) 
                .submitted_at = submission.submitted_at,
                .started_at = job.started_at,
                .ended_at = job.ended_at};
-  count(view.counts, job.state) = 1;
+  add_counts(view.counts, job.counts, RunState::cancelled);
   for (const auto& variable : spec.env) view.env.push_back(variable.first);
-  if (!has_ended(job.state)) {
-    show_reason(view, explain_job(core, core.jobs().tasks().at({job.id, 0})));
-  }
+  if (has_ended(job.state)) return view;
+  show_reason(view, explain_job(core, job));
+  const Pool* own_pool = core.pools().table().find(own_pool_of(job.id));
+  if (own_pool != nullptr) view.max_parallel = own_pool->max_parallel;
   return view;
 }
 
-TaskView present(const Core& core, const Task& task) {
+TaskView present(const Core& core, const JobSpec& spec, const Task& task) {
   TaskView view{.index = task.id.index,
                 .state = std::string(name_of(task.state)),
                 .attempt = task.attempt,
                 .group = task.group,
                 .nodes = task.nodes,
                 .started_at = task.started_at,
-                .ended_at = task.ended_at};
+                .ended_at = task.ended_at,
+                .params = spec.tasks.params_at(spec.tasks.position_of(task.id.index).value()),
+                .results = task.results,
+                .step = task.step};
   if (task.last_ending) {
     view.cause = name_of(task.last_ending->cause);
     view.reason = unless_empty(task.last_ending->reason);
     if (task.state != RunState::running) view.exit_code = task.last_ending->exit_code;
   }
   if (has_ended(task.state)) return view;
-  view.retry_reason = std::exchange(view.reason, unless_empty(explain_job(core, task).sentence));
+  view.retry_reason = std::exchange(view.reason, unless_empty(explain_task(core, task).sentence));
   return view;
+}
+
+ReportView present(const Report& report) {
+  return {report.seq, report.task, report.attempt, report.step, report.values, report.reported_at};
+}
+
+PoolView present(const Core& core, const Pool& pool) {
+  const bool gone = core.pools().table().find(pool.id) == nullptr;
+  PoolView view{.name = pool.id,
+                .user = pool.user,
+                .job = pool.job,
+                .max_staging = pool.max_staging,
+                .removal_delay_s = seconds_of(pool.removal_delay),
+                .max_parallel = pool.max_parallel,
+                .groups = zero_counts(GroupState::retiring),
+                .removed = gone || pool.closing};
+  if (gone) return view;
+  view.jobs = std::ssize(core.pools().jobs_of(pool.id));
+  count_groups_of(core, pool.id, view.groups);
+  for (const GroupId id : core.groups().in_pool(pool.id)) {
+    const Group& group = core.groups().table().at(id);
+    if (group.state == GroupState::in_use) view.occupied += group.shape.required();
+  }
+  return view;
+}
+
+StateCounts count_pool_groups(const Core& core) {
+  StateCounts counts = zero_counts(GroupState::retiring);
+  for (const auto& [name, pool] : core.pools().table().live()) count_groups_of(core, name, counts);
+  return counts;
 }
 
 StatusView present_status(const Core& core) {
@@ -192,24 +247,29 @@ StatusView present_status(const Core& core) {
   }
   for (const auto& [id, group] : core.groups().table().live()) {
     ++count(view.groups, group.state);
+    if (group.state == GroupState::staging) add(view.waiting, group.shape.required());
     for (std::size_t i = 0; i < group.places.size(); ++i) {
       if (group.places[i].node) add(view.reserved, group.shape.bundles[i]);
     }
   }
-  const auto& attempts = core.jobs().attempts().table().live();
-  for (const auto& [id, attempt] : attempts) {
-    add(view.in_use, core.jobs().submissions().at(id.task.job).spec.shape.required());
+  for (const auto& [id, attempt] : core.jobs().attempts().table().live()) {
+    if (core.jobs().was_sent_ahead(attempt)) continue;
+    for (const Resources& rank : core.jobs().spec_of(id.task.job).ranks()) add(view.in_use, rank);
   }
-  add(view.waiting, core.queue().demand());
+  for (const auto& [name, pool] : core.pools().table().live()) {
+    for (const auto& [shape, groups] : core.pools().staging(name)) {
+      add(view.waiting, shape->required() * groups);
+    }
+  }
+  for (const auto& [id, job] : core.jobs().table().live()) {
+    add_counts(view.tasks, job.counts, RunState::paused);
+  }
   for (auto* sums : {&view.capacity, &view.reserved, &view.in_use, &view.waiting}) {
     sums->insert(none.begin(), none.end());
   }
 
   const Counters& counters = core.counters();
   count(view.groups, GroupState::removed) = counters.groups_removed;
-  count(view.tasks, RunState::running) = std::ssize(attempts);
-  count(view.tasks, RunState::pending) =
-      std::ssize(core.jobs().tasks().live()) - std::ssize(attempts);
   count(view.tasks, RunState::succeeded) = counters.tasks_succeeded;
   count(view.tasks, RunState::failed) = counters.tasks_failed;
   count(view.tasks, RunState::cancelled) = counters.tasks_cancelled;

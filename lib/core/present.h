@@ -11,7 +11,13 @@ NodeState state_of(const Core& core, const Node& node);
 NodeView present(const Core& core, const Node& node);
 GroupView present(const Core& core, const Group& group);
 JobView present(const Core& core, const Submission& submission, const Job& job);
-TaskView present(const Core& core, const Task& task);
+/// The spec must hold the task's row, if it has rows.
+TaskView present(const Core& core, const JobSpec& spec, const Task& task);
+ReportView present(const Report& report);
+/// The pool may be one that has gone.
+PoolView present(const Core& core, const Pool& pool);
 StatusView present_status(const Core& core);
+/// The groups of all pools, by state.
+StateCounts count_pool_groups(const Core& core);
 
 }  // namespace schedd

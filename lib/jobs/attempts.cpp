@@ -5,11 +5,17 @@
 namespace schedd {
 namespace {
 
-/// A cancel must prevent a retry. A lost node explains the failures that came before the head knew
-/// of it: the other ranks lose their connections long before the node timeout.
+/// What a user asks for decides whether the task runs again. A lost node explains the failures that
+/// came before the head knew of it: the other ranks lose their connections long before the node
+/// timeout.
 int weight_of(Cause cause) {
-  if (cause == Cause::cancelled) return 2;
-  return cause == Cause::node_lost ? 1 : 0;
+  switch (cause) {
+    case Cause::cancelled: return 4;
+    case Cause::stopped: return 3;
+    case Cause::paused: return 2;
+    case Cause::node_lost: return 1;
+    default: return 0;
+  }
 }
 
 Ending blame(const Attempt& attempt, int rank, Ending ending) {
@@ -35,6 +41,7 @@ Attempts::Attempts(std::vector<Attempt> stored, std::vector<EndedRank> ended, Ef
 }
 
 void Attempts::index(const Attempt& attempt) {
+  by_group_.emplace(attempt.group, attempt.turn, attempt.id);
   for (int rank = 0; rank < std::ssize(attempt.ranks); ++rank) {
     if (ended_ranks_.find({attempt.id, rank}) != nullptr) continue;
     alive_on_[attempt.ranks[rank].node].insert({attempt.id, rank});
@@ -51,6 +58,21 @@ const std::set<RankId>& Attempts::alive_on(NodeId node) const {
   static const std::set<RankId> none;
   const auto found = alive_on_.find(node);
   return found == alive_on_.end() ? none : found->second;
+}
+
+std::vector<AttemptId> Attempts::in_group(GroupId group) const {
+  std::vector<AttemptId> found;
+  for (auto at = by_group_.lower_bound({group, 0, {}});
+       at != by_group_.end() && std::get<GroupId>(*at) == group; ++at) {
+    found.push_back(std::get<AttemptId>(*at));
+  }
+  return found;
+}
+
+std::optional<AttemptId> Attempts::first_in(GroupId group) const {
+  const auto first = by_group_.lower_bound({group, 0, {}});
+  if (first == by_group_.end() || std::get<GroupId>(*first) != group) return std::nullopt;
+  return std::get<AttemptId>(*first);
 }
 
 const Rank* Attempts::find_alive(const RankKey& key) const {
@@ -87,15 +109,35 @@ void Attempts::stop(AttemptId id, Ending ending) {
   tell_nodes(attempt);
 }
 
-void Attempts::end_rank(RankId id, const Ending& ending) {
-  const Attempt& attempt = table_.at(id.attempt);
-  const NodeId node = attempt.ranks[id.rank].node;
+void Attempts::note_lost_worker(AttemptId id) {
+  if (!table_.at(id).lost_worker) table_.edit(id).lost_worker = true;
+}
+
+void Attempts::mark_gone(const Attempt& attempt, int rank) {
+  const NodeId node = attempt.ranks[rank].node;
   const auto alive = alive_on_.find(node);
-  alive->second.erase(id);
+  alive->second.erase({attempt.id, rank});
   if (alive->second.empty()) alive_on_.erase(alive);
   effects_.nodes.insert(node);
+}
+
+void Attempts::withdraw(AttemptId id) {
+  const Attempt& attempt = table_.at(id);
+  mark_gone(attempt, 0);
+  alive_in_.erase(id);
+  by_group_.erase({attempt.group, attempt.turn, id});
+  table_.erase(id);
+}
+
+void Attempts::end_rank(RankId id, const Ending& ending) {
+  const Attempt& attempt = table_.at(id.attempt);
+  mark_gone(attempt, id.rank);
   if (--alive_in_.at(id.attempt) > 0) ended_ranks_.insert({id});
 
+  // A node reports a quick job's endings late, so this one may have been done before it was to
+  // stop.
+  if (attempt.turn > 1 && attempt.ending && ending.succeeded())
+    table_.edit(id.attempt).ending.reset();
   const bool as_ordered = attempt.ending && ending.cause == Cause::cancelled;
   if (!as_ordered && !ending.succeeded()) stop(id.attempt, blame(attempt, id.rank, ending));
   if (ending.succeeded() && !ending.reason.empty() && attempt.remark.empty()) {
@@ -115,6 +157,7 @@ const Attempt& Attempts::finish(AttemptId id, Instant now) {
     if (ended_ranks_.find({id, rank}) != nullptr) ended_ranks_.erase({id, rank});
   }
   alive_in_.erase(id);
+  by_group_.erase({attempt.group, attempt.turn, id});
   table_.archive(id);
   return attempt;
 }

@@ -21,9 +21,17 @@ class Attempts {
   /// The rank, if it is alive and `key` is not from another life of the database.
   const Rank* find_alive(const RankKey& key) const;
   int ranks_alive(AttemptId id) const { return alive_in_.at(id); }
+  /// The attempts in a group, by their turn.
+  std::vector<AttemptId> in_group(GroupId group) const;
+  std::optional<AttemptId> first_in(GroupId group) const;
 
   void start(Attempt attempt);
   void set_master_port(AttemptId id, int port);
+  /// An attempt that was sent ahead has its turn now.
+  void set_started(AttemptId id, Instant now) { table_.edit(id).started_at = now; }
+  void note_lost_worker(AttemptId id);
+  /// Forgets an attempt that was sent ahead and never ran, as if there had been none.
+  void withdraw(AttemptId id);
   /// Orders every rank to stop. The first ending stands, unless this one outweighs it.
   void stop(AttemptId id, Ending ending);
   /// Notes that a rank's processes are gone, and stops the others if it failed.
@@ -34,12 +42,14 @@ class Attempts {
  private:
   void index(const Attempt& attempt);
   void tell_nodes(const Attempt& attempt);
+  void mark_gone(const Attempt& attempt, int rank);
 
   Table<Attempt> table_;
   Table<EndedRank> ended_ranks_;
   Effects& effects_;
   std::map<NodeId, std::set<RankId>> alive_on_;
   std::map<AttemptId, int> alive_in_;
+  std::set<std::tuple<GroupId, std::int64_t, AttemptId>> by_group_;
 };
 
 std::vector<Seat> seats_of(const Attempt& attempt);

@@ -7,85 +7,179 @@
 
 #include "cluster/groups.h"
 #include "jobs/attempts.h"
-#include "jobs/dependencies.h"
+#include "jobs/pace.h"
+#include "jobs/pools.h"
+#include "jobs/tasks.h"
+#include "model/views.h"
 
 namespace schedd {
 
-/// The final states of jobs that have left memory, which the caller of submit() looks up.
+/// The final states of jobs that have left memory, which the caller looks up.
 using PastJobs = std::map<JobId, RunState>;
 
-/// Jobs and their tasks, from submission to their end.
+/// What a user can do to a job, or to one of its tasks, that has not ended.
+enum class Action { cancel, stop, pause, resume };
+
+/// A job to run again, with the records that have left memory.
+struct Retry {
+  Submission submission;
+  Job job;
+  /// Its tasks that have ended and are to run again.
+  std::vector<Task> tasks;
+  /// Also those that were cancelled with the job before they started.
+  bool unstarted = false;
+  /// A failure that is not being retried, to stand for the job if the first one is.
+  std::optional<Notable> other_failure;
+  PastJobs past;
+  std::string request_key;
+};
+
+/// Jobs, from submission to their end. jobs_starting.cpp gives their tasks to groups,
+/// jobs_ending.cpp takes what nodes say of them, and jobs_control.cpp what users do to them.
+///
+/// An event only marks the jobs that it touches; settle() then draws the conclusions.
 class Jobs {
  public:
   /// Takes the job tables out of `stored`.
-  Jobs(Snapshot& stored, std::int64_t nonce, const Nodes& nodes, Groups& groups, Queue& queue,
-       Counters& counters, Effects& effects);
+  Jobs(Snapshot& stored, std::int64_t nonce, const Nodes& nodes, Groups& groups, Pools& pools,
+       Queue& queue, Counters& counters, Effects& effects);
 
   const Table<Submission>& submissions() const { return submissions_; }
   const Table<Job>& table() const { return jobs_; }
-  const Table<Task>& tasks() const { return tasks_; }
+  const Table<Task>& tasks() const { return tasks_.table(); }
   const Attempts& attempts() const { return attempts_; }
+  /// Those that the next commit will write.
+  const std::vector<Report>& new_reports() const { return reports_; }
+  const JobSpec& spec_of(JobId id) const { return submissions_.at(id).spec; }
   /// The unfinished jobs that run, or wait to run, in a group.
   std::vector<JobId> members_of(const Group& group) const;
-  /// Why a pending job waits, or a running one is being stopped.
-  Explanation explain(JobId id) const;
+  /// The attempt that runs the task, or that was sent ahead for it.
+  const Attempt* attempt_of(const Task& task) const;
+  bool was_sent_ahead(const Attempt& attempt) const;
+  /// How many of the job's tasks could start if there were room.
+  std::int64_t demand_of(const Job& job) const;
   bool dirty() const;
   void take_changes(Changes& changes);
 
-  /// Gives the submission its id.
-  JobId submit(Submission submission, const PastJobs& past, Instant now);
-  void cancel(JobId id, std::string reason, Instant now);
-  /// Cancels a group's jobs, and removes it once they have stopped.
+  /// Gives the submission its id. `caller` is the attempt that it came from, if any.
+  JobId submit(Submission submission, const PastJobs& past, std::optional<AttemptId> caller,
+               Instant now);
+  void retry(Retry retry, Instant now);
+  /// Acts on one task, or on all. Passes over those that have ended.
+  void act(Action action, JobId id, std::optional<std::int64_t> index, const std::string& user,
+           Instant now);
+  void cancel(JobId id, const std::string& reason, Instant now);
+  /// Cancels what runs or waits in a group, and removes it once that has stopped.
   void close_group(GroupId id, const std::string& reason, Instant now);
+  void add_results(TaskId task, const Values& values);
+  const Report& add_report(AttemptId attempt, ReportRequest request, std::string request_key,
+                           Instant now);
 
   void on_report(NodeId node, const RankReport& report, Instant now);
   void on_node_lost(NodeId node, const std::string& reason, Instant now);
+  /// A node's workers end with its agent, and the rest of a gang cannot go on without them.
+  void forget_gang_workers_on(NodeId node);
   /// Stops attempts so that they run again, at no cost in retries.
   void interrupt_on(NodeId node, const Ending& ending);
   void interrupt_in(GroupId group, const Ending& ending);
 
-  /// Follows up on what has ended: dependent jobs, and groups that tasks had created.
-  void follow_endings(Instant now);
-  /// Starts a task that has reached the front of the cluster's queue.
-  void start_on(TaskId task, Plan plan, Instant now);
-  /// Starts the tasks that now fit in the named groups that they wait for.
+  /// Brings the jobs that events have touched up to date, and follows up on what has ended.
+  void settle(Instant now);
+  /// Starts a task for the job that has reached the front of the cluster's queue, if it fits.
+  std::optional<Refusal> take_turn(JobId claimant, Instant now);
+  /// Starts the tasks that now fit in the named groups and drivers' groups that they wait for.
   void fill_groups(Instant now);
+  /// Gives more tasks to the groups that are getting through theirs quickly.
+  void send_ahead(Instant now);
 
  private:
-  /// The jobs of one named group.
+  /// The jobs that take seats in one group.
   struct Tenants {
     std::set<JobId> jobs;
+    std::set<JobId> queued;
     Queue waiting;
   };
 
-  GroupId check_group(const JobSpec& spec) const;
-  void admit(const Job& job);
-  void enqueue(const Job& job);
-  void dequeue(const Job& job);
-  void start(TaskId id, const Group& group, const std::vector<Seat>& seats, Instant now);
-  void end_rank(RankId rank, const Ending& ending, Instant now);
-  void on_attempt_ended(const Attempt& attempt, Instant now);
-  void finish(JobId id, RunState state, std::string reason, Instant now);
+  /// Seats that a worker has just finished a task in. It ends unless its job takes them at once.
+  struct WarmSeats {
+    std::vector<Seat> seats;
+    std::string worker;
+  };
+
+  // jobs.cpp
+  std::optional<AttemptId> driver_behind(AttemptId attempt) const;
+  GroupId named_group(const std::string& name) const;
+  void check_seats(const JobSpec& spec, const Group& group, bool captured) const;
+  void check_dependencies(const JobSpec& spec, const PastJobs& past) const;
+  void enrol(Job& job, const PastJobs& past, Instant now);
+  void index(const Job& job);
+  std::string pool_of(JobId id) const;
+  void update(JobId id, Instant now);
+  void set_demand(const Job& job, std::int64_t tasks);
+  void finish(Job& job, Instant now);
   void on_dependency_ended(JobId waiter, JobId awaited, RunState state, Instant now);
-  std::optional<AttemptId> running_attempt(JobId id) const;
+  void end_what_was_made_by(AttemptId attempt, Instant now);
+
+  // jobs_starting.cpp
+  void fill(GroupId id, Tenants& tenants, Instant now);
+  std::string worker_for_seats(JobId job, const Group& group, const std::vector<Seat>& seats);
+  std::string new_worker_name(GroupId group);
+  AttemptId assign(TaskId id, const Group& group, const std::vector<Seat>& seats, std::int64_t turn,
+                   std::string worker, Instant now);
+  void begin(AttemptId id, Instant now);
+  bool may_send_ahead(const Job& job, const Group& group) const;
+
+  // jobs_ending.cpp
+  void end_rank(RankId rank, const Ending& ending, const std::optional<Answer>& answer,
+                Instant now);
+  void take_back(AttemptId id, Instant now);
+  void on_attempt_ended(const Attempt& attempt, bool was_running, Instant now);
+  void leave_group(const Attempt& attempt, Instant now);
+  void advance_line(GroupId group, Instant now);
+  void conclude(Task& task, RunState state, Ending ending, Instant now);
+  void note_ending(JobId id, const Notable& ending);
+  void let_go_of_group(const Task& task, Instant now);
+
+  // jobs_control.cpp
+  void halt(TaskId id, const Ending& ending, Instant now);
+  void halt_all(JobId id, const Ending& ending, Instant now);
+  void give_up(JobId id, RunState verdict, const std::string& reason, Instant now);
+  void resume(TaskId id, Instant now);
+  std::optional<GroupId> check_reopening(const Retry& retry) const;
 
   Table<Submission> submissions_;
   Table<Job> jobs_;
-  Table<Task> tasks_;
+  Tasks tasks_;
   Attempts attempts_;
+  std::vector<Report> reports_;
   std::int64_t nonce_;
   const Nodes& nodes_;
   Groups& groups_;
+  Pools& pools_;
   Queue& queue_;
   Counters& counters_;
   Effects& effects_;
 
-  Dependencies dependencies_;
+  /// Each awaited job, and one that waits for it.
+  std::set<std::pair<JobId, JobId>> waiters_;
   std::map<GroupId, Tenants> tenants_;
-  std::set<GroupId> newly_awaited_groups_;
-  // Lists rather than recursion: a chain of dependent jobs can be as long as the queue.
+  Pace pace_;
+
+  // What the present event has left to do. Lists rather than recursion: a chain of dependent jobs
+  // can be as long as the queue.
+  std::set<JobId> touched_;
   std::deque<std::pair<JobId, RunState>> ended_jobs_;
   std::deque<AttemptId> ended_attempts_;
+  /// How many groups each job had staging when it was cancelled or stopped.
+  std::map<JobId, std::int64_t> unstaged_;
+  std::set<GroupId> newly_awaited_groups_;
+  std::set<GroupId> hungry_groups_;
+  std::multimap<JobId, WarmSeats> warm_seats_;
 };
+
+/// The pool that a job draws its groups from; empty if it takes seats in a group.
+std::string pool_of(const Job& job, const JobSpec& spec);
+/// What a task that was cancelled, stopped or paused becomes.
+RunState state_after(Cause cause);
 
 }  // namespace schedd

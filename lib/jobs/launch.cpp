@@ -1,8 +1,11 @@
 #include "jobs/launch.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "base/text.h"
+#include "model/placeholders.h"
 
 namespace schedd {
 namespace {
@@ -69,35 +72,81 @@ std::string output_path(std::string pattern, const Attempt& attempt, int rank) {
   return replace_all(pattern, "{rank}", std::to_string(rank));
 }
 
-}  // namespace
+/// A process learns its task from its environment. A worker outlives the task, and gets an item.
+void add_task(Launch& launch, const JobSpec& spec, const Attempt& attempt) {
+  const TaskId task = attempt.id.task;
+  Values params = spec.tasks.params_at(spec.tasks.position_of(task.index).value());
+  launch.command = command_for(spec, task.index, params);
+  Environment& env = launch.env;
+  if (!spec.reuse || spec.pool.empty()) env["SCHEDD_JOB_ID"] = std::to_string(task.job.value);
+  if (spec.reuse) {
+    const Duration patience =
+        spec.startup_timeout.value_or(spec.time_limit.value_or(kDefaultStartupTimeout));
+    launch.worker = {attempt.worker, {task.job, task.index, std::move(params)}, patience};
+    return;
+  }
+  env["SCHEDD_TASK_INDEX"] = std::to_string(task.index);
+  env["SCHEDD_ATTEMPT"] = std::to_string(attempt.id.number);
+  for (const auto& [name, value] : params) env[variable_of(name)] = value.text;
+  if (spec.tasks.is_many()) launch.params = std::move(params);
+}
 
-std::string address_in_gang(const Node& node, const Attempt& attempt, const Nodes& nodes) {
+/// `peers` are ranks or places.
+template <typename Peers>
+std::string address_among(const Node& node, const Peers& peers, const Nodes& nodes) {
   if (!is_loopback(node.spec.address)) return node.spec.address;
   // A node that reaches the head over loopback is the head's machine, and the others know its
   // address.
-  for (const Rank& rank : attempt.ranks) {
-    const Node* other = nodes.table().find(rank.node);
+  for (const auto& peer : peers) {
+    const Node* other = nodes.table().find(peer.node);
     if (other != nullptr && !is_loopback(other->spec.head_address)) return other->spec.head_address;
   }
   return node.spec.address;
 }
 
-Launch make_launch(const JobSpec& spec, const Attempt& attempt, int rank, const Nodes& nodes) {
+}  // namespace
+
+std::string address_in_gang(const Node& node, const Attempt& attempt, const Nodes& nodes) {
+  return address_among(node, attempt.ranks, nodes);
+}
+
+std::string address_of_driver(const Group& group, const Nodes& nodes) {
+  return address_among(nodes.table().at(group.places.front().node), group.places, nodes);
+}
+
+std::int64_t worker_signature(const JobSpec& spec) {
+  // FNV-1a, since the result is stored and must not depend on the standard library.
+  std::uint64_t hash = 0xcbf29ce484222325U;
+  const auto add = [&](std::string_view text) {
+    for (const unsigned char byte : text) hash = (hash ^ byte) * 0x100000001b3U;
+    hash *= 0x100000001b3U;
+  };
+  add(fmt::format("{} {} {}", spec.gang, spec.driver, spec.command.size()));
+  add(spec.cwd);
+  for (const std::string& word : spec.command) add(word);
+  for (const auto& [name, value] : spec.env) {
+    add(name);
+    add(value);
+  }
+  return static_cast<std::int64_t>(hash >> 1U | 1U);
+}
+
+Launch make_launch(const JobSpec& spec, const Attempt& attempt, int rank, const Attempt* parent,
+                   const Nodes& nodes) {
   const Resources& bundle = spec.shape.bundles[rank];
   const Rank& own = attempt.ranks[rank];
   const std::vector<int> locals = local_ranks(spec, attempt, own.node);
-  Launch launch{.command = spec.command,
-                .cwd = spec.cwd,
+  Launch launch{.cwd = spec.cwd,
                 .env = spec.env,
                 .memory_limit = bundle[kMemory].units(),
                 .time_limit = spec.time_limit,
                 .grace = spec.grace,
                 .output = output_path(spec.output, attempt, rank)};
 
+  add_task(launch, spec, attempt);
   Environment& env = launch.env;
-  env["SCHEDD_JOB_ID"] = std::to_string(attempt.id.task.job.value);
-  env["SCHEDD_TASK_INDEX"] = std::to_string(attempt.id.task.index);
-  env["SCHEDD_ATTEMPT"] = std::to_string(attempt.id.number);
+  if (spec.driver) env["SCHEDD_DRIVER_ADDR"] = attempt.master_address;
+  if (parent != nullptr) env["SCHEDD_PARENT_ADDR"] = parent->master_address;
   env["SCHEDD_NODE"] = own.node_name;
   env["SCHEDD_GROUP_ID"] = std::to_string(attempt.group.value);
   env["SCHEDD_GPU_FRACTION"] = std::min(bundle[kGpu], kOne).to_string();

@@ -28,6 +28,7 @@ class Amount {
     steps_ += other.steps_;
     return *this;
   }
+  Amount operator*(std::int64_t times) const { return Amount(steps_ * times); }
   /// Taking more than there is would be over-commitment, and throws std::logic_error.
   Amount& operator-=(Amount other);
 

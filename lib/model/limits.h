@@ -26,8 +26,29 @@ inline constexpr int kRetries = 1000;
 inline constexpr int kLostAttempts = 5;
 inline constexpr std::size_t kDependencies = 1000;
 
+inline constexpr std::int64_t kTasksInJob = 10'000'000;
+inline constexpr std::int64_t kTaskIndex = 1'000'000'000'000'000;
+inline constexpr std::size_t kRanges = 1000;
+inline constexpr std::size_t kParameters = 256;
+inline constexpr std::int64_t kParameterRows = 1'000'000;
+inline constexpr std::size_t kParameterFileBytes = std::size_t{16} * 1024 * 1024;
+/// A request with such a file in it, as JSON.
+inline constexpr std::size_t kJobRequestBytes = 2 * kParameterFileBytes;
+/// Of one parameter's or result's value. The messages that carry it add levels of their own.
+inline constexpr std::size_t kValueDepth = 16;
+/// The gaps that acting on single tasks may leave among those of a job that have not started.
+inline constexpr std::size_t kUnstartedSpans = 10'000;
+inline constexpr int kTasksInRetry = 100'000;
+
+inline constexpr std::size_t kReportBytes = std::size_t{8} * 1024;
+inline constexpr std::int64_t kReportsKept = 10'000;
+inline constexpr std::size_t kResultBytes = std::size_t{64} * 1024;
+inline constexpr std::size_t kResultKeys = 1000;
+inline constexpr std::size_t kWorkerLineBytes = std::size_t{1024} * 1024;
+
 inline constexpr std::size_t kNodes = 100'000;
 inline constexpr std::size_t kLiveGroups = 1'000'000;
 inline constexpr std::size_t kLiveJobs = 1'000'000;
+inline constexpr std::size_t kSharedPools = 10'000;
 
 }  // namespace schedd::limits

@@ -11,7 +11,7 @@
 // What the head and an agent say to each other. Any message may be lost, repeated or late.
 namespace schedd {
 
-inline constexpr int kAgentProtocol = 1;
+inline constexpr int kAgentProtocol = 2;
 
 /// Names one rank of one attempt, in messages, file names and tokens.
 struct RankKey {
@@ -34,11 +34,29 @@ struct GangLaunch {
   std::string own_address;
 };
 
+/// A task as a worker gets it.
+struct Item {
+  JobId job;
+  std::int64_t index = 0;
+  Values params;
+};
+
+/// Hands a task to a worker, which is started first if it is not alive.
+struct WorkerLaunch {
+  std::string name;
+  Item item;
+  Duration startup_timeout{};
+  /// The task's own; the worker's is in its environment.
+  std::string token;
+};
+
 /// All that is needed to start one rank.
 struct Launch {
   std::vector<std::string> command;
   std::string cwd;
   Environment env;
+  /// Only on the wire: `env` has just the variables that differ from those of the launch before.
+  bool env_is_partial = false;
   /// In bytes; 0 for none.
   std::int64_t memory_limit = 0;
   std::optional<Duration> time_limit;
@@ -46,6 +64,9 @@ struct Launch {
   /// A file on the node that also gets the logs.
   std::string output;
   std::optional<GangLaunch> gang;
+  /// For the agent to put in the environment as JSON.
+  std::optional<Values> params;
+  std::optional<WorkerLaunch> worker;
 };
 
 /// A rank that the head holds resources for on this node.
@@ -54,14 +75,32 @@ struct Order {
   bool stop = false;
   /// Sent only if the rank may start and the agent has not reported it.
   std::optional<Launch> launch;
+  /// If set, the rank starts only after those with the same slot and an earlier turn have ended.
+  GroupId slot;
+  std::int64_t turn = 0;
 };
 
-/// A rank that an agent has started, until the head no longer lists it.
+/// The tasks of a sweep have nearly the same variables, which would be most of a reply. The first
+/// leaves out what is repeated, and the second puts it back.
+void shorten_environments(std::vector<Order>& orders);
+void restore_environments(std::vector<Order>& orders);
+
+/// What a worker made of a task.
+struct Answer {
+  Values results;
+  /// The worker is still there for the next one.
+  bool warm = false;
+};
+
+/// A rank that an agent has started or holds in a slot's line, until the head no longer lists it.
 struct RankReport {
   RankKey key;
   std::optional<int> master_port;
   /// Set once all its processes are gone.
   std::optional<Ending> ending;
+  std::optional<Answer> answer;
+  /// It was waiting for its turn, and the agent gives it back unstarted.
+  bool returned = false;
 };
 
 enum class LogStream { out, err };
@@ -115,6 +154,8 @@ struct SyncReply {
   std::int64_t version = 0;
   /// Everything that should exist on the node. Leaving out an ended rank acknowledges it.
   std::vector<Order> orders;
+  /// The names of the workers that may stay alive.
+  std::vector<std::string> workers;
   std::vector<LogRead> reads;
 };
 

@@ -9,8 +9,18 @@ namespace {
 constexpr std::array kNodeStates{"up", "draining", "drained", "lost"};
 constexpr std::array kGroupStates{"staging", "ready", "in_use", "cached", "retiring", "removed"};
 constexpr std::array kRunStates{"pending", "running", "paused", "succeeded", "failed", "cancelled"};
-constexpr std::array kCauses{"exited",    "start_failed", "out_of_memory", "time_limit",
-                             "preempted", "node_lost",    "cancelled"};
+constexpr std::array kCauses{"exited",     "start_failed", "out_of_memory",
+                             "time_limit", "preempted",    "node_lost",
+                             "paused",     "stopped",      "cancelled"};
+constexpr std::array kCounts{&TaskCounts::pending,   &TaskCounts::running, &TaskCounts::paused,
+                             &TaskCounts::succeeded, &TaskCounts::failed,  &TaskCounts::cancelled};
+
+template <typename Enum, typename Names>
+std::optional<Enum> named(const Names& names, std::string_view name) {
+  const auto* found = std::find(names.begin(), names.end(), name);
+  if (found == names.end()) return std::nullopt;
+  return static_cast<Enum>(found - names.begin());
+}
 
 }  // namespace
 
@@ -31,9 +41,19 @@ std::string_view name_of(Cause cause) {
 }
 
 std::optional<Cause> cause_named(std::string_view name) {
-  const auto* found = std::find(kCauses.begin(), kCauses.end(), name);
-  if (found == kCauses.end()) return std::nullopt;
-  return static_cast<Cause>(found - kCauses.begin());
+  return named<Cause>(kCauses, name);
+}
+
+std::optional<RunState> run_state_named(std::string_view name) {
+  return named<RunState>(kRunStates, name);
+}
+
+std::int64_t& TaskCounts::operator[](RunState state) {
+  return this->*kCounts.at(static_cast<int>(state));
+}
+
+std::int64_t TaskCounts::operator[](RunState state) const {
+  return this->*kCounts.at(static_cast<int>(state));
 }
 
 bool has_ended(RunState state) {

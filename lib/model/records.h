@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/ids.h"
+#include "base/spans.h"
 #include "base/table.h"
 #include "base/time.h"
 #include "model/specs.h"
@@ -25,6 +26,8 @@ enum class Cause {
   time_limit,
   preempted,
   node_lost,
+  paused,
+  stopped,
   cancelled
 };
 enum class Role { admin, agent };
@@ -34,6 +37,7 @@ std::string_view name_of(GroupState state);
 std::string_view name_of(RunState state);
 std::string_view name_of(Cause cause);
 std::optional<Cause> cause_named(std::string_view name);
+std::optional<RunState> run_state_named(std::string_view name);
 bool has_ended(RunState state);
 
 struct Node {
@@ -49,6 +53,16 @@ struct Node {
   bool operator==(const Node&) const = default;
 };
 
+/// The process, one for each rank, that stays alive in a group from one task to the next.
+struct Worker {
+  /// `GROUP.NONCE`, which no other worker has.
+  std::string name;
+  /// Of the command and environment that it was started with.
+  std::int64_t signature = 0;
+
+  bool operator==(const Worker&) const = default;
+};
+
 struct Group {
   GroupId id;
   std::string name;
@@ -58,12 +72,17 @@ struct Group {
   Age age;
   /// Empty while staging. A place has no node if that was lost and the group's tasks are stopping.
   Plan places;
-  /// Set if the group exists only to run this job.
-  std::optional<JobId> job;
+  /// Empty for a group that a user named.
+  std::string pool;
+  /// A driver has it, so that other jobs may be seated in it.
+  bool hosts_driver = false;
+  std::optional<Worker> worker;
+  /// The paused task that it waits for.
+  std::optional<TaskId> kept_for;
   /// The attempt that the group ends with.
   std::optional<AttemptId> owner;
   std::optional<Duration> ttl;
-  /// When a retiring group, or a ready one with a ttl, is removed.
+  /// When a retiring or cached group, or a ready one with a ttl, is removed.
   std::optional<Instant> expires_at;
   /// The group goes as soon as its tasks have stopped.
   bool closing = false;
@@ -72,6 +91,32 @@ struct Group {
   std::optional<Instant> ended_at;
 
   bool operator==(const Group&) const = default;
+};
+
+struct Pool {
+  /// Its name.
+  std::string id;
+  std::string user;
+  /// Set for a job's own pool, which goes once it is empty.
+  std::optional<JobId> job;
+  std::int64_t max_staging = kDefaultMaxStaging;
+  Duration removal_delay = kDefaultRemovalDelay;
+  std::optional<std::int64_t> max_parallel;
+  /// It was removed, and goes once its tasks have stopped.
+  bool closing = false;
+
+  bool operator==(const Pool&) const = default;
+};
+
+/// A pool's staging groups that became surplus: for a while it keeps their place in the queue.
+struct KeptPlace {
+  Age id;
+  std::string pool;
+  Shape shape;
+  std::int64_t groups = 0;
+  Instant expires_at;
+
+  bool operator==(const KeptPlace&) const = default;
 };
 
 /// The part of a job that never changes, stored apart so that it is written once.
@@ -86,20 +131,6 @@ struct Submission {
   bool operator==(const Submission&) const = default;
 };
 
-struct Job {
-  JobId id;
-  RunState state = RunState::pending;
-  Age age;
-  /// The named group that it runs in.
-  std::optional<GroupId> group;
-  std::optional<int> exit_code;
-  std::string reason;
-  std::optional<Instant> started_at;
-  std::optional<Instant> ended_at;
-
-  bool operator==(const Job&) const = default;
-};
-
 /// How an attempt, or one of its ranks, ended.
 struct Ending {
   Cause cause = Cause::exited;
@@ -111,6 +142,69 @@ struct Ending {
   bool operator==(const Ending&) const = default;
 };
 
+struct TaskCounts {
+  std::int64_t pending = 0;
+  std::int64_t running = 0;
+  std::int64_t paused = 0;
+  std::int64_t succeeded = 0;
+  std::int64_t failed = 0;
+  std::int64_t cancelled = 0;
+
+  std::int64_t& operator[](RunState state);
+  std::int64_t operator[](RunState state) const;
+  std::int64_t unfinished() const { return pending + running + paused; }
+  bool operator==(const TaskCounts&) const = default;
+};
+
+/// The tasks of a job that have no record, since nothing has happened to them alone.
+struct Unstarted {
+  Spans positions;
+  RunState state = RunState::pending;
+  std::optional<Ending> ending;
+  std::optional<Instant> ended_at;
+
+  bool operator==(const Unstarted&) const = default;
+};
+
+/// The ending that says most about a job: its only task's, or else its first failure or cancel.
+struct Notable {
+  std::int64_t index = 0;
+  RunState state = RunState::succeeded;
+  Ending ending;
+
+  bool operator==(const Notable&) const = default;
+};
+
+struct Job {
+  JobId id;
+  RunState state = RunState::pending;
+  /// Its place in the queue. Jobs of one pool may swap places.
+  Age age;
+  /// The named group, or the driver's, that it runs in.
+  std::optional<GroupId> group;
+  /// The driver that captured it.
+  std::optional<AttemptId> parent;
+  /// The jobs that must still end before it starts.
+  std::vector<JobId> awaiting;
+  TaskCounts counts;
+  Unstarted unstarted;
+  /// Set once it is being cancelled or has had too many failures: what it ends as, for `reason`.
+  std::optional<RunState> verdict;
+  std::optional<Notable> notable;
+  /// The number of its latest report.
+  std::int64_t reports = 0;
+  /// The Idempotency-Key of its latest retry.
+  std::string retry_key;
+  std::optional<int> exit_code;
+  std::string reason;
+  /// Since when nothing but room has held its tasks back.
+  Instant queued_at;
+  std::optional<Instant> started_at;
+  std::optional<Instant> ended_at;
+
+  bool operator==(const Job&) const = default;
+};
+
 struct Task {
   TaskId id;
   RunState state = RunState::pending;
@@ -118,6 +212,15 @@ struct Task {
   int attempt = 0;
   int retries_used = 0;
   int attempts_lost = 0;
+  /// It is paused, or being stopped in order to be.
+  bool held = false;
+  /// It was cancelled by itself, so retrying its job leaves it so.
+  bool dropped = false;
+  /// The latest value of each key that it has reported or answered with.
+  Values results;
+  std::int64_t reports = 0;
+  /// Of its latest report that had one.
+  std::optional<std::int64_t> step;
   /// Where the latest attempt runs or ran.
   std::optional<GroupId> group;
   std::vector<std::string> nodes;
@@ -154,7 +257,15 @@ struct Attempt {
   std::int64_t nonce = 0;
   GroupId group;
   std::vector<Rank> ranks;
-  /// Where the ranks of a gang meet. The node of rank 0 picks the port; the others wait for it.
+  /// Attempts with a turn run in their group one after another, so some can be sent ahead. The task
+  /// of one that was is pending, and its number is one more than the task's.
+  std::int64_t turn = 0;
+  /// The name of the worker that it is for; empty if it has processes of its own.
+  std::string worker;
+  /// Some rank's worker did not outlive it.
+  bool lost_worker = false;
+  /// Where a driver is found, or where the ranks of a gang meet. The node of a gang's rank 0 picks
+  /// the port; the others wait for it.
   std::string master_address;
   std::optional<int> master_port;
   /// Set by the first failure or order to stop. From then on, the other ranks are being stopped.
@@ -173,6 +284,20 @@ struct EndedRank {
   RankId id;
 
   bool operator==(const EndedRank&) const = default;
+};
+
+struct Report {
+  JobId job;
+  /// Counts the job's reports, and `number` the task's; both from 1.
+  std::int64_t seq = 0;
+  std::int64_t task = 0;
+  std::int64_t number = 0;
+  int attempt = 0;
+  std::optional<std::int64_t> step;
+  Values values;
+  Instant reported_at;
+  /// The request's Idempotency-Key, if it had one.
+  std::string request_key;
 };
 
 struct Counters {
@@ -204,6 +329,8 @@ struct Snapshot {
   std::vector<Task> tasks;
   std::vector<Attempt> attempts;
   std::vector<EndedRank> ended_ranks;
+  std::vector<Pool> pools;
+  std::vector<KeptPlace> kept_places;
 
   bool operator==(const Snapshot&) const = default;
 };
@@ -218,6 +345,9 @@ struct Changes {
   TableChanges<Task> tasks;
   TableChanges<Attempt> attempts;
   TableChanges<EndedRank> ended_ranks;
+  TableChanges<Pool> pools;
+  TableChanges<KeptPlace> kept_places;
+  std::vector<Report> reports;
 };
 
 }  // namespace schedd

@@ -56,6 +56,12 @@ Resources& Resources::operator+=(const Resources& other) {
   return *this;
 }
 
+Resources Resources::operator*(std::int64_t times) const {
+  Resources product = *this;
+  for (Entry& entry : product.entries_) entry.second = entry.second * times;
+  return product;
+}
+
 Resources& Resources::operator-=(const Resources& other) {
   for (const auto& [name, amount] : other) set(name, (*this)[name] -= amount);
   return *this;

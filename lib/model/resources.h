@@ -30,6 +30,8 @@ class Resources {
   bool covers(const Resources& wanted) const;
   Resources& operator+=(const Resources& other);
   Resources& operator-=(const Resources& other);
+  /// `times` is above 0.
+  Resources operator*(std::int64_t times) const;
 
   auto operator<=>(const Resources&) const = default;
 

@@ -34,6 +34,10 @@ void validate(const NodeSpec& spec) {
   }
 }
 
+std::vector<Resources> JobSpec::ranks() const {
+  return driver ? std::vector{shape.bundles.front()} : shape.bundles;
+}
+
 std::vector<JobId> JobSpec::dependencies() const {
   std::vector<JobId> all = after;
   all.insert(all.end(), after_any.begin(), after_any.end());
@@ -45,8 +49,23 @@ bool is_reserved_variable(std::string_view name) {
          name == "CUDA_DEVICE_ORDER";
 }
 
-std::string pool_of(JobId job) {
+std::string own_pool_of(JobId job) {
   return fmt::format("job-{}", job.value);
+}
+
+bool is_own_pool(std::string_view name) {
+  return name.starts_with("job-") && to_integer(name.substr(4));
+}
+
+void check_shared_pool_name(std::string_view name) {
+  // Leaves room for a group's id.
+  constexpr std::size_t kLongest = limits::kNameLength - 28;
+  check_name(name);
+  if (name.size() > kLongest) bad_input("a pool's name may have at most {} characters", kLongest);
+  if (is_own_pool(name)) {
+    bad_input("{} has the form job-N, which is kept for jobs' own pools; choose another name",
+              quote(name));
+  }
 }
 
 void check_group_name(std::string_view name) {

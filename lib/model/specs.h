@@ -7,6 +7,7 @@
 
 #include "base/time.h"
 #include "model/shape.h"
+#include "model/task_set.h"
 
 // What users and agents ask for. A spec does not change once it is accepted.
 namespace schedd {
@@ -58,6 +59,17 @@ struct GroupSpec {
 };
 
 inline constexpr Duration kDefaultGrace = std::chrono::seconds(10);
+inline constexpr Duration kDefaultRemovalDelay = std::chrono::seconds(2);
+inline constexpr Duration kDefaultStartupTimeout = std::chrono::minutes(10);
+inline constexpr std::int64_t kDefaultMaxStaging = 1000;
+
+/// The settings of a pool that are to change.
+struct PoolSettings {
+  std::optional<std::int64_t> max_staging;
+  std::optional<Duration> removal_delay;
+  /// 0 for no limit.
+  std::optional<std::int64_t> max_parallel;
+};
 
 struct JobSpec {
   std::string name;
@@ -65,7 +77,7 @@ struct JobSpec {
   /// Empty for the home directory of the agent's user.
   std::string cwd;
   Environment env;
-  /// One bundle for each rank.
+  /// One bundle for each rank, unless this is a driver.
   Shape shape;
   /// Whether the ranks get the environment of torch.distributed.
   bool gang = false;
@@ -79,6 +91,24 @@ struct JobSpec {
   std::vector<JobId> after_any;
   std::string output;
 
+  TaskSet tasks;
+  /// The command was given as one string, for /bin/sh.
+  bool shell = false;
+  std::optional<std::int64_t> max_parallel;
+  std::optional<std::int64_t> max_fails;
+  /// The shared pool to draw groups from; empty for one of its own.
+  std::string pool;
+  std::optional<std::int64_t> max_staging;
+  std::optional<Duration> removal_delay;
+  /// The command is a worker.
+  bool reuse = false;
+  std::optional<Duration> startup_timeout;
+  /// Only the first bundle runs the command. The others are for the jobs that it submits.
+  bool driver = false;
+  bool no_capture = false;
+
+  /// The bundles that run the command.
+  std::vector<Resources> ranks() const;
   /// `after` and `after_any` together.
   std::vector<JobId> dependencies() const;
   bool operator==(const JobSpec&) const = default;
@@ -87,8 +117,11 @@ struct JobSpec {
 /// Whether the scheduler decides this variable, so that a job cannot set it.
 bool is_reserved_variable(std::string_view name);
 
-/// The pool from which a job draws its own groups, which are named `<pool>-<group id>`.
-std::string pool_of(JobId job);
+/// The pool of a job that names none. A pool's groups are named `<pool>-<group id>`.
+std::string own_pool_of(JobId job);
+bool is_own_pool(std::string_view name);
+/// Refuses a malformed name, and one that a job's own pool could get.
+void check_shared_pool_name(std::string_view name);
 /// Refuses a malformed name, and one that a job's own group could get.
 void check_group_name(std::string_view name);
 

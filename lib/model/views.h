@@ -71,7 +71,18 @@ struct JobView {
   std::string state;
   std::optional<std::string> reason;
   std::optional<int> exit_code;
+  std::int64_t tasks = 1;
   StateCounts counts;
+  std::optional<std::string> array;
+  /// Names alone.
+  std::vector<std::string> params;
+  std::optional<std::int64_t> max_parallel;
+  std::optional<std::int64_t> max_fails;
+  std::optional<std::string> pool;
+  bool reuse = false;
+  bool driver = false;
+  std::optional<JobId> parent;
+  int ranks = 1;
   std::vector<std::string> command;
   std::optional<std::string> cwd;
   /// Names alone: values are never shown back.
@@ -105,8 +116,32 @@ struct TaskView {
   std::vector<std::string> nodes;
   std::optional<Instant> started_at;
   std::optional<Instant> ended_at;
-  std::map<std::string, std::string> params;
-  std::map<std::string, std::string> results;
+  Values params;
+  Values results;
+  std::optional<std::int64_t> step;
+};
+
+struct ReportView {
+  std::int64_t seq = 0;
+  std::int64_t task = 0;
+  int attempt = 0;
+  std::optional<std::int64_t> step;
+  Values values;
+  Instant reported_at;
+};
+
+struct PoolView {
+  std::string name;
+  std::string user;
+  std::optional<JobId> job;
+  std::int64_t jobs = 0;
+  std::int64_t max_staging = 0;
+  double removal_delay_s = 0;
+  std::optional<std::int64_t> max_parallel;
+  StateCounts groups;
+  Resources occupied;
+  /// It is gone, or goes once its tasks have stopped.
+  bool removed = false;
 };
 
 struct StatusView {
@@ -135,6 +170,7 @@ struct SampleView {
 
 /// One whole log, for `--json`.
 struct LogView {
+  std::int64_t task = 0;
   int rank = 0;
   /// `stdout` or `stderr`.
   std::string stream;
@@ -166,10 +202,19 @@ inline constexpr const char* kClientFile = "client.json";
 inline constexpr const char* kAgentFile = "agent.json";
 /// How the token of a running task starts.
 inline constexpr std::string_view kTaskTokenPrefix = "task.";
+/// And that of a worker, which outlasts its tasks.
+inline constexpr std::string_view kWorkerTokenPrefix = "task.worker.";
+
+/// What a task reports.
+struct ReportRequest {
+  Values values;
+  std::optional<std::int64_t> step;
+};
 
 /// Which logs of one attempt a client wants, and how much of each it already has.
 struct OutputRequest {
-  std::int64_t task = 0;
+  /// Unset for the first.
+  std::optional<std::int64_t> task;
   /// Unset for the latest.
   std::optional<int> attempt;
   /// Unset for all.

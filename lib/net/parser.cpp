@@ -11,6 +11,14 @@ namespace http = boost::beast::http;
 using boost::beast::error_code;
 using Text = boost::beast::string_view;
 
+namespace {
+
+[[noreturn]] void refuse_body(std::uint64_t limit) {
+  fail(ErrorCode::too_large, "the body is larger than the limit of {} bytes", limit);
+}
+
+}  // namespace
+
 template <typename Message>
 class Parser<Message>::Reader : public http::basic_parser<std::is_same_v<Message, Request>> {
  public:
@@ -63,7 +71,8 @@ class Parser<Message>::Reader : public http::basic_parser<std::is_same_v<Message
 };
 
 template <typename Message>
-Parser<Message>::Parser(std::uint64_t body_limit) : body_limit_(body_limit) {}
+Parser<Message>::Parser(std::uint64_t body_limit, LimitFor announced_limit)
+    : body_limit_(body_limit), announced_limit_(std::move(announced_limit)) {}
 
 template <typename Message>
 Parser<Message>::~Parser() = default;
@@ -75,13 +84,22 @@ void Parser<Message>::receive(std::string_view bytes) {
 }
 
 template <typename Message>
+void Parser<Message>::limit_body() {
+  const std::uint64_t length = reader_->content_length().value_or(0);
+  if (length <= body_limit_) return reader_->body_limit(body_limit_);
+  const std::uint64_t limit = announced_limit_ ? announced_limit_(reader_->message()) : body_limit_;
+  if (length > limit) refuse_body(limit);
+}
+
+template <typename Message>
 bool Parser<Message>::advance() {
   while (consumed_ < buffer_.size()) {
     if (!reader_) {
       reader_ = std::make_unique<Reader>();
       reader_->header_limit(kHeaderLimit);
-      reader_->body_limit(body_limit_);
+      reader_->body_limit(boost::none);
     }
+    const bool had_header = reader_->is_header_done();
     error_code error;
     consumed_ += reader_->put(boost::asio::buffer(buffer_) + consumed_, error);
     // Beast's own limits miss chunk extensions and trailers, which wait here unparsed.
@@ -90,11 +108,10 @@ bool Parser<Message>::advance() {
     if (hoarding || error == http::error::header_limit) {
       fail(ErrorCode::too_large, "the headers are larger than the limit of {} bytes", kHeaderLimit);
     }
-    if (error == http::error::body_limit) {
-      fail(ErrorCode::too_large, "the body is larger than the limit of {} bytes", body_limit_);
-    }
+    if (error == http::error::body_limit) refuse_body(body_limit_);
     if (error == http::error::need_more) return false;
     if (error) bad_input("not valid HTTP: {}", error.message());
+    if (!had_header) limit_body();
     if (reader_->is_done()) return true;
   }
   return false;

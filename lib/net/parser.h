@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -14,7 +15,10 @@ inline constexpr std::size_t kHeaderLimit = std::size_t{16} * 1024;
 template <typename Message>
 class Parser {
  public:
-  explicit Parser(std::uint64_t body_limit);
+  using LimitFor = std::function<std::uint64_t(const Message&)>;
+
+  /// `announced_limit`, if set, is asked about a Content-Length above `body_limit`.
+  explicit Parser(std::uint64_t body_limit, LimitFor announced_limit = nullptr);
   Parser(const Parser&) = delete;
   Parser& operator=(const Parser&) = delete;
   ~Parser();
@@ -31,7 +35,10 @@ class Parser {
  private:
   class Reader;
 
+  void limit_body();
+
   std::uint64_t body_limit_;
+  LimitFor announced_limit_;
   std::unique_ptr<Reader> reader_;
   std::string buffer_;
   std::size_t consumed_ = 0;

@@ -42,7 +42,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
       : loop_(loop),
         socket_(std::move(socket)),
         handlers_(handlers),
-        parser_(handlers.body_limit),
+        parser_(handlers.body_limit, handlers.announced_body_limit),
         timeout_(loop) {
     error_code ignored;
     tune_socket(socket_.native_handle());

@@ -40,6 +40,8 @@ class Server {
     /// Words the answer to bytes that were not an acceptable request.
     std::function<Response(const Error&)> on_malformed;
     std::uint64_t body_limit;
+    /// If set, the limit for a request that gives its Content-Length, judged by its header.
+    std::function<std::uint64_t(const Request&)> announced_body_limit;
   };
 
   /// Listens at once. The endpoint's host is an IP address.

@@ -3,13 +3,60 @@
 #include <algorithm>
 
 namespace schedd {
+namespace {
 
-void Ledger::adopt(const RankKey& key, std::optional<int> master_port) {
-  ranks_[key].master_port = master_port;
+/// Escaping can make results six times as long, and they must still fit in one request.
+constexpr std::size_t kResultBytesInReports = std::size_t{256} * 1024;
+
+Ending never_started() {
+  return {.cause = Cause::cancelled, .reason = "stopped before it started"};
 }
 
-void Ledger::stop(const RankKey& key, Entry& entry, Instructions& instructions) {
-  if (!entry.ending && !std::exchange(entry.stopping, true)) instructions.stop.push_back(key);
+}  // namespace
+
+Ledger::Entry& Ledger::add(const RankKey& key) {
+  Entry& entry = ranks_[key];
+  entry.report.key = key;
+  return entry;
+}
+
+void Ledger::adopt(const RankKey& key, std::optional<int> master_port) {
+  add(key).report.master_port = master_port;
+}
+
+void Ledger::end(Entry& entry, Ending ending) {
+  entry.report.ending = std::move(ending);
+  entry.ended_as_number = ++endings_;
+}
+
+void Ledger::give_back(Entry& entry, Instructions& instructions) {
+  entry.waiting.reset();
+  entry.report.returned = true;
+  end(entry, never_started());
+  instructions.has_news = true;
+}
+
+void Ledger::stop(Entry& entry, Instructions& instructions) {
+  if (entry.waiting) return give_back(entry, instructions);
+  if (!entry.report.ending && !std::exchange(entry.stopping, true)) {
+    instructions.stop.push_back(entry.report.key);
+  }
+}
+
+void Ledger::take_order(Order& order, Instructions& instructions) {
+  wanted_.insert(order.key);
+  if (order.slot) lines_[order.slot][order.turn] = order.key;
+  const bool known = ranks_.contains(order.key);
+  if (!known && !order.stop && !order.launch) return;
+  Entry& entry = add(order.key);
+  entry.slot = order.slot;
+  if (order.stop) {
+    known ? stop(entry, instructions) : give_back(entry, instructions);
+  } else if (!known && order.slot) {
+    entry.waiting = std::move(order.launch);
+  } else if (!known) {
+    instructions.start.emplace_back(order.key, std::move(*order.launch));
+  }
 }
 
 Instructions Ledger::on_orders(std::int64_t version, std::vector<Order> orders) {
@@ -18,60 +65,112 @@ Instructions Ledger::on_orders(std::int64_t version, std::vector<Order> orders) 
   version_ = version;
 
   wanted_.clear();
-  for (Order& order : orders) {
-    wanted_.insert(order.key);
-    if (const auto known = ranks_.find(order.key); known != ranks_.end()) {
-      if (order.stop) stop(order.key, known->second, instructions);
-    } else if (order.stop) {
-      ranks_.try_emplace(order.key);
-      on_ended(order.key, {.cause = Cause::cancelled, .reason = "stopped before it started"});
-      instructions.has_news = true;
-    } else if (order.launch) {
-      ranks_.try_emplace(order.key);
-      instructions.start.emplace_back(order.key, std::move(*order.launch));
-    }
-  }
+  lines_.clear();
+  for (Order& order : orders) take_order(order, instructions);
   for (auto& [key, entry] : ranks_) {
     if (wanted_.contains(key)) continue;
-    stop(key, entry, instructions);
-    if (entry.ending) instructions.forget.push_back(key);
+    stop(entry, instructions);
+    if (entry.report.ending) instructions.forget.push_back(key);
   }
   for (const RankKey& key : instructions.forget) ranks_.erase(key);
+  for (const auto& [slot, line] : lines_) advance(slot, instructions);
   return instructions;
 }
 
-void Ledger::on_port_picked(const RankKey& key, int port) {
-  ranks_.at(key).master_port = port;
+Ledger::Entry* Ledger::front_of(GroupId slot) {
+  for (const auto& [turn, key] : lines_.at(slot)) {
+    const auto found = ranks_.find(key);
+    if (found == ranks_.end()) return nullptr;
+    const RankReport& report = found->second.report;
+    if (!report.ending) return &found->second;
+    if (!report.ending->succeeded() && !report.returned) return nullptr;
+  }
+  return nullptr;
 }
 
-void Ledger::on_ended(const RankKey& key, Ending ending) {
+void Ledger::advance(GroupId slot, Instructions& instructions) {
+  Entry* front = front_of(slot);
+  if (front == nullptr || !front->waiting) return;
+  instructions.start.emplace_back(front->report.key, *std::exchange(front->waiting, std::nullopt));
+}
+
+/// Whether half of the line has been used up.
+bool Ledger::is_running_low(GroupId slot) const {
+  const auto& line = lines_.at(slot);
+  const auto waiting = std::ranges::count_if(line, [&](const auto& place) {
+    const auto found = ranks_.find(place.second);
+    return found != ranks_.end() && found->second.waiting;
+  });
+  return waiting == 0 || waiting == std::ssize(line) / 2;
+}
+
+void Ledger::on_port_picked(const RankKey& key, int port) {
+  ranks_.at(key).report.master_port = port;
+}
+
+Instructions Ledger::on_ended(const RankKey& key, Ending ending, std::optional<Answer> answer) {
   Entry& entry = ranks_.at(key);
-  entry.ending = std::move(ending);
-  entry.ended_as_number = ++endings_;
+  entry.report.answer = std::move(answer);
+  end(entry, std::move(ending));
+  Instructions instructions;
+  if (lines_.contains(entry.slot)) advance(entry.slot, instructions);
+  instructions.has_news = instructions.start.empty() || is_running_low(entry.slot);
+  return instructions;
+}
+
+Instructions Ledger::on_tick() {
+  Instructions instructions;
+  const std::set<RankKey> earlier = std::exchange(fronts_at_last_tick_, {});
+  for (const auto& [slot, line] : lines_) {
+    const Entry* front = front_of(slot);
+    if (front == nullptr) continue;
+    fronts_at_last_tick_.insert(front->report.key);
+    if (!earlier.contains(front->report.key)) continue;
+    for (const auto& [turn, key] : line) {
+      const auto found = ranks_.find(key);
+      if (found != ranks_.end() && found->second.waiting) give_back(found->second, instructions);
+    }
+  }
+  return instructions;
 }
 
 std::vector<RankReport> Ledger::reports() const {
-  std::vector<RankReport> reports;
-  reports.reserve(ranks_.size());
-  for (const auto& [key, entry] : ranks_) reports.push_back({key, entry.master_port, entry.ending});
-  std::ranges::stable_sort(reports, {}, [&](const RankReport& report) {
-    return report.ending ? ranks_.at(report.key).ended_as_number : endings_ + 1;
+  std::vector<const Entry*> entries;
+  entries.reserve(ranks_.size());
+  for (const auto& [key, entry] : ranks_) entries.push_back(&entry);
+  std::ranges::stable_sort(entries, {}, [&](const Entry* entry) {
+    return entry->report.ending ? entry->ended_as_number : endings_ + 1;
   });
+
+  std::vector<RankReport> reports;
+  reports.reserve(entries.size());
+  std::size_t result_bytes = 0;
+  for (const Entry* entry : entries) {
+    const RankReport& report = entry->report;
+    reports.push_back(
+        result_bytes < kResultBytesInReports ? report : RankReport{report.key, report.master_port});
+    if (report.answer) result_bytes += size_of(report.answer->results);
+  }
   return reports;
 }
 
 bool Ledger::may_write_logs(const RankKey& key) const {
   const auto known = ranks_.find(key);
-  return known == ranks_.end() ? wanted_.contains(key) : !known->second.ending;
+  return known == ranks_.end() ? wanted_.contains(key) : !known->second.report.ending;
 }
 
 bool Ledger::any_running() const {
-  return std::ranges::any_of(ranks_, [](const auto& rank) { return !rank.second.ending; });
+  return std::ranges::any_of(ranks_, [](const auto& rank) { return !rank.second.report.ending; });
+}
+
+bool Ledger::any_waiting() const {
+  return std::ranges::any_of(ranks_,
+                             [](const auto& rank) { return rank.second.waiting.has_value(); });
 }
 
 bool Ledger::uses_port(int port) const {
-  return std::ranges::any_of(ranks_,
-                             [&](const auto& rank) { return rank.second.master_port == port; });
+  return std::ranges::any_of(
+      ranks_, [&](const auto& rank) { return rank.second.report.master_port == port; });
 }
 
 }  // namespace schedd

@@ -15,12 +15,15 @@ struct Instructions {
   std::vector<RankKey> stop;
   /// Ended ranks that the head has acknowledged: their journals can go.
   std::vector<RankKey> forget;
-  /// The orders themselves ended a rank, and the head should hear of that now.
+  /// The head should hear of something now, rather than with the next few endings.
   bool has_news = false;
 };
 
 /// An agent's account of its ranks. It starts each at most once, whatever the head repeats, and
 /// reports each ending until the head has it.
+///
+/// Ranks that share a slot stand in a line and run one at a time. A failure holds the line until
+/// the head has heard of it, since the head may then want no more.
 class Ledger {
  public:
   /// Takes over a rank that an earlier agent started.
@@ -32,28 +35,46 @@ class Ledger {
   /// The head no longer counts this node as its own: everything stops.
   Instructions on_dismissed() { return on_orders(version_, {}); }
   void on_port_picked(const RankKey& key, int port);
-  void on_ended(const RankKey& key, Ending ending);
+  Instructions on_ended(const RankKey& key, Ending ending, std::optional<Answer> answer = {});
+  /// To be called at intervals while any_waiting(). Ranks that have waited behind the same one
+  /// since the last call are given back, so that they can run elsewhere.
+  Instructions on_tick();
 
   std::int64_t version() const { return version_; }
   /// Ended ranks first, in the order that they ended, so that the head blames the first to fail.
+  /// Endings beyond a bound on the size of their results wait for a later call.
   std::vector<RankReport> reports() const;
   /// Whether the rank is running or still to start.
   bool may_write_logs(const RankKey& key) const;
   bool any_running() const;
+  bool any_waiting() const;
   bool uses_port(int port) const;
 
  private:
   struct Entry {
-    std::optional<int> master_port;
+    RankReport report;
+    /// Set until its turn comes.
+    std::optional<Launch> waiting;
+    GroupId slot;
     bool stopping = false;
-    std::optional<Ending> ending;
     std::int64_t ended_as_number = 0;
   };
 
-  void stop(const RankKey& key, Entry& entry, Instructions& instructions);
+  Entry& add(const RankKey& key);
+  void end(Entry& entry, Ending ending);
+  void give_back(Entry& entry, Instructions& instructions);
+  void stop(Entry& entry, Instructions& instructions);
+  void take_order(Order& order, Instructions& instructions);
+  /// The rank that runs in the slot, or whose turn it is. Null if the line is held or empty.
+  Entry* front_of(GroupId slot);
+  void advance(GroupId slot, Instructions& instructions);
+  bool is_running_low(GroupId slot) const;
 
   std::map<RankKey, Entry> ranks_;
   std::set<RankKey> wanted_;
+  /// Each slot's ranks by their turn, as the latest orders had them.
+  std::map<GroupId, std::map<std::int64_t, RankKey>> lines_;
+  std::set<RankKey> fronts_at_last_tick_;
   std::int64_t version_ = 0;
   std::int64_t endings_ = 0;
 };

@@ -18,13 +18,6 @@ std::optional<int> parse_optional(std::string_view word) {
   return static_cast<int>(*number);
 }
 
-}  // namespace
-
-std::string format_ending(const Ending& ending) {
-  return fmt::format("end {} {} {}\n", name_of(ending.cause), format_optional(ending.exit_code),
-                     printable(ending.reason));
-}
-
 std::optional<Ending> parse_ending(std::string_view line) {
   const auto words = split(line, ' ');
   if (!line.ends_with('\n') || words.size() < 4 || words[0] != "end") return std::nullopt;
@@ -33,16 +26,44 @@ std::optional<Ending> parse_ending(std::string_view line) {
   return Ending{*cause, parse_optional(words[2]), std::string(words[3].begin(), line.end() - 1)};
 }
 
-void begin_journal(const Path& path, const Identity& keeper, std::optional<int> master_port) {
+}  // namespace
+
+std::string format_outcome(const Outcome& outcome) {
+  const Ending& ending = outcome.ending;
+  const std::string answer =
+      outcome.results
+          ? fmt::format("answer {} {}\n", outcome.warm ? "warm" : "cold", *outcome.results)
+          : "";
+  return fmt::format("{}end {} {} {}\n", answer, name_of(ending.cause),
+                     format_optional(ending.exit_code), printable(ending.reason));
+}
+
+std::optional<Outcome> parse_outcome(std::string_view lines) {
+  constexpr std::size_t kBeforeResults = std::string_view("answer warm ").size();
+  Outcome outcome;
+  if (const auto parts = split_once(lines, '\n');
+      parts && lines.starts_with("answer ") && parts->first.size() > kBeforeResults) {
+    outcome.warm = lines.starts_with("answer warm ");
+    outcome.results = parts->first.substr(kBeforeResults);
+    lines = parts->second;
+  }
+  auto ending = parse_ending(lines);
+  if (!ending) return std::nullopt;
+  outcome.ending = std::move(*ending);
+  return outcome;
+}
+
+void begin_journal(const Path& path, const Journal& journal) {
   const Descriptor file = open_file(path, O_WRONLY | O_CREAT | O_TRUNC);
   const std::string line =
-      fmt::format("start {} {} {}\n", keeper.pid, keeper.birth, format_optional(master_port));
+      fmt::format("start {} {} {} {}\n", journal.keeper.pid, journal.keeper.birth,
+                  format_optional(journal.master_port), journal.mark);
   if (!file || !write_all(file.get(), line)) fail_on("write", path);
 }
 
-bool end_journal(const Path& path, const Ending& ending) {
+bool end_journal(const Path& path, const Outcome& outcome) {
   const Descriptor file = open_file(path, O_WRONLY | O_APPEND);
-  return file && write_all(file.get(), format_ending(ending));
+  return file && write_all(file.get(), format_outcome(outcome));
 }
 
 Journal read_journal(const Path& path) {
@@ -50,10 +71,11 @@ Journal read_journal(const Path& path) {
   const auto lines = split_once(text, '\n');
   if (!lines) return {};
   const auto words = split(lines->first, ' ');
-  if (words.size() != 4 || words[0] != "start") return {};
+  if (words.size() < 4 || words[0] != "start") return {};
   return {.keeper = {parse_optional(words[1]).value_or(0), std::string(words[2])},
           .master_port = parse_optional(words[3]),
-          .ending = parse_ending(lines->second)};
+          .mark = std::string(words.size() > 4 ? words[4] : ""),
+          .outcome = parse_outcome(lines->second)};
 }
 
 }  // namespace schedd::process

@@ -22,6 +22,10 @@ void apply(Assignment& assignment, std::string_view name, std::string_view value
   if (name == "err_log") assignment.err_log = value;
   if (name == "most_log_bytes") assignment.most_log_bytes = number;
   if (name == "cgroup") assignment.cgroup = value;
+  if (name == "item") assignment.trial = Trial{std::string(value)};
+  if (name == "token") assignment.trial.value().token = value;
+  if (name == "token_file") assignment.trial.value().token_file = value;
+  if (name == "startup_timeout") assignment.trial.value().startup_timeout = Duration(number);
   if (const auto sides = split_once(value, '='); sides && name == "env") {
     launch.env.emplace(sides->first, sides->second);
   }
@@ -47,7 +51,17 @@ std::string encode(const Assignment& assignment) {
   add("err_log", assignment.err_log.native());
   add("most_log_bytes", std::to_string(assignment.most_log_bytes));
   add("cgroup", assignment.cgroup.native());
+  if (const auto& trial = assignment.trial) {
+    add("item", trial->item);
+    add("token", trial->token);
+    add("token_file", trial->token_file.native());
+    add("startup_timeout", std::to_string(trial->startup_timeout.count()));
+  }
   return bytes.append(kRunMarker.substr(1));
+}
+
+bool has_assignment(std::string_view buffer) {
+  return buffer.find(kRunMarker) != std::string_view::npos;
 }
 
 std::optional<Assignment> take_assignment(std::string& buffer) {

@@ -39,7 +39,9 @@ pid_t spawn(const Program& program) {
   redirect(actions, program.input, STDIN_FILENO);
   redirect(actions, program.output, STDOUT_FILENO);
   redirect(actions, program.errors, STDERR_FILENO);
-  posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
+  if (program.extra >= 0) redirect(actions, program.extra, kExtraDescriptor);
+  posix_spawn_file_actions_addclosefrom_np(&actions,
+                                           kExtraDescriptor + (program.extra >= 0 ? 1 : 0));
   posix_spawn_file_actions_addchdir_np(&actions, program.directory.c_str());
 
   sigset_t all;

@@ -10,16 +10,20 @@
 
 namespace schedd::process {
 
+inline constexpr int kExtraDescriptor = 3;
+
 struct Program {
   Path executable;
   /// Starting with the program's own name.
   std::vector<std::string> arguments;
   Environment env;
   Path directory = "/";
-  /// What become its descriptors 0, 1 and 2; -1 for /dev/null. It inherits no others.
+  /// What become its descriptors 0, 1 and 2; -1 for /dev/null.
   int input = -1;
   int output = -1;
   int errors = -1;
+  /// What becomes kExtraDescriptor; -1 for nothing. It inherits no others.
+  int extra = -1;
   /// Starts with every signal blocked, so that none arrives before it is ready for it.
   bool block_signals = false;
 };

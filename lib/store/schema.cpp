@@ -70,6 +70,54 @@ CREATE VIEW attempts AS SELECT
   json_extract(record, '$.ending.reason') AS reason,
   json_extract(record, '$.started_at') AS started_at, json_extract(record, '$.ended_at') AS ended_at
   FROM attempt_records;
+)sql",
+                                 R"sql(
+CREATE TABLE pool_records (name TEXT PRIMARY KEY, record TEXT NOT NULL) WITHOUT ROWID;
+CREATE TABLE kept_place_records (age INTEGER PRIMARY KEY, record TEXT NOT NULL);
+
+CREATE TABLE parameter_rows (job INTEGER, chunk INTEGER, packed TEXT NOT NULL, UNIQUE (job, chunk));
+CREATE INDEX tasks_gone_wrong ON task_records (job, task)
+  WHERE json_extract(record, '$.state') IN ('failed', 'cancelled');
+
+CREATE TABLE report_records (
+  job INTEGER, seq INTEGER, task INTEGER, number INTEGER, request_key TEXT, record TEXT NOT NULL,
+  PRIMARY KEY (job, seq)) WITHOUT ROWID;
+CREATE INDEX reports_by_task ON report_records (job, task, number);
+CREATE UNIQUE INDEX reports_by_request ON report_records (job, task, request_key)
+  WHERE request_key IS NOT NULL;
+
+-- Jobs that have left the history, and whose other rows are still being deleted.
+CREATE TABLE pruned_jobs (id INTEGER PRIMARY KEY);
+
+CREATE VIEW tasks AS SELECT
+  job, task, json_extract(record, '$.state') AS state, json_extract(record, '$.attempt') AS attempt,
+  json_extract(record, '$.results') AS results
+  FROM task_records;
+CREATE VIEW reports AS SELECT
+  job, task, json_extract(record, '$.step') AS step, json_extract(record, '$.values') AS "values"
+  FROM report_records;
+
+-- Until now a job had one task, which had a record, and its group went when that ended.
+UPDATE job_records SET record = json_set(record,
+  '$.counts', json_object(json_extract(record, '$.state'), 1),
+  '$.queued_at', (SELECT json_extract(s.record, '$.submitted_at') FROM submission_records s
+                  WHERE s.id = job_records.id));
+UPDATE job_records SET record = json_set(record, '$.awaiting', json((
+  SELECT json_group_array(awaited.id) FROM (
+    SELECT j.id FROM job_records j WHERE j.ended_at IS NULL AND j.id IN (
+      SELECT value FROM submission_records s, json_each(s.record, '$.spec.after')
+        WHERE s.id = job_records.id
+      UNION SELECT value FROM submission_records s, json_each(s.record, '$.spec.after_any')
+        WHERE s.id = job_records.id)
+    ORDER BY j.id) awaited)))
+  WHERE ended_at IS NULL;
+INSERT INTO pool_records SELECT 'job-' || id,
+  json_object('id', 'job-' || id, 'user', user, 'job', id, 'removal_delay', '0')
+  FROM job_records j JOIN submission_records USING (id)
+  WHERE ended_at IS NULL AND json_extract(j.record, '$.group') IS NULL;
+UPDATE group_records
+  SET record = json_remove(json_set(record, '$.pool', 'job-' || json_extract(record, '$.job')), '$.job')
+  WHERE json_extract(record, '$.job') IS NOT NULL;
 )sql"};
 
 bool is_on_nfs(const std::string& path) {

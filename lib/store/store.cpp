@@ -1,6 +1,9 @@
 #include "store/store.h"
 
+#include <array>
+
 #include "base/error.h"
+#include "model/limits.h"
 #include "store/schema.h"
 #include "wire/codec.h"
 
@@ -12,6 +15,9 @@ using sqlite::Query;
 template <typename Tag>
 Query& bind_key(Query& query, Id<Tag> id) {
   return query.bind(id.value);
+}
+Query& bind_key(Query& query, const std::string& name) {
+  return query.bind(name);
 }
 Query& bind_key(Query& query, TaskId id) {
   return bind_key(query, id.job).bind(id.index);
@@ -83,7 +89,7 @@ std::vector<Record> Store::records(std::string_view sql) {
 Snapshot Store::load() {
   const std::string live_jobs = "(SELECT id FROM job_records WHERE ended_at IS NULL)";
   const std::string live_in_live_jobs = " WHERE ended_at IS NULL AND job IN " + live_jobs;
-  return {
+  Snapshot stored{
       .counters = first_of(records<Counters>("SELECT value FROM meta WHERE key = 'counters'"))
                       .value_or(Counters()),
       .nodes = records<Node>("SELECT record FROM node_records"),
@@ -94,7 +100,44 @@ Snapshot Store::load() {
       .tasks = records<Task>("SELECT record FROM task_records" + live_in_live_jobs),
       .attempts = records<Attempt>("SELECT record FROM attempt_records" + live_in_live_jobs),
       .ended_ranks = records<EndedRank>("SELECT record FROM ended_rank_records"),
+      .pools = records<Pool>("SELECT record FROM pool_records"),
+      .kept_places = records<KeptPlace>("SELECT record FROM kept_place_records"),
   };
+  for (Submission& job : stored.submissions) load_rows(job, {0, job.spec.tasks.size()});
+  return stored;
+}
+
+void Store::load_rows(Submission& submission, Span positions) {
+  TaskSet& tasks = submission.spec.tasks;
+  if (tasks.row_count == 0 || positions.begin >= positions.end) return;
+  Query query = database_.query(
+      "SELECT packed, chunk FROM parameter_rows WHERE job = ? AND chunk BETWEEN ? AND ?");
+  query.bind(submission.id.value)
+      .bind(tasks.row_at(positions.begin) / RowChunks::kRowsEach)
+      .bind(tasks.row_at(positions.end - 1) / RowChunks::kRowsEach);
+  while (query.step()) {
+    tasks.rows.by_number[query.integer(1)] = query.text(0);
+  }
+}
+
+void Store::write_rows(const Submission& submission) {
+  for (const auto& [number, rows] : submission.spec.tasks.rows.by_number) {
+    Query query = database_.query("INSERT INTO parameter_rows VALUES (?, ?, ?)");
+    query.bind(submission.id.value).bind(number).bind(rows).step();
+  }
+}
+
+void Store::write_report(const Report& report) {
+  const std::string json = wire::encode(report);
+  Query insert =
+      database_.query("INSERT INTO report_records VALUES (?, ?, ?, ?, nullif(?, ''), ?)");
+  insert.bind(report.job.value).bind(report.seq).bind(report.task).bind(report.number);
+  insert.bind(report.request_key).bind(json).step();
+  if (report.number <= limits::kReportsKept) return;
+  Query trim = database_.query(
+      "DELETE FROM report_records INDEXED BY reports_by_task WHERE job = ? AND task = ? AND number "
+      "= ?");
+  trim.bind(report.job.value).bind(report.task).bind(report.number - limits::kReportsKept).step();
 }
 
 template <typename Record>
@@ -124,7 +167,14 @@ void Store::commit(const Changes& changes) {
   write(changes.submissions, "INSERT INTO submission_records VALUES (?, ?, nullif(?, ''), ?)");
   write(changes.jobs, "REPLACE INTO job_records VALUES (?, ?, ?)");
   write(changes.tasks, "REPLACE INTO task_records VALUES (?, ?, ?, ?)");
-  write(changes.attempts, "REPLACE INTO attempt_records VALUES (?, ?, ?, ?, ?)");
+  write(changes.attempts, "REPLACE INTO attempt_records VALUES (?, ?, ?, ?, ?)",
+        "DELETE FROM attempt_records WHERE job = ? AND task = ? AND attempt = ?");
+  write(changes.pools, "REPLACE INTO pool_records VALUES (?, ?)",
+        "DELETE FROM pool_records WHERE name = ?");
+  write(changes.kept_places, "REPLACE INTO kept_place_records VALUES (?, ?)",
+        "DELETE FROM kept_place_records WHERE age = ?");
+  for (const Submission& submission : changes.submissions.written) write_rows(submission);
+  for (const Report& report : changes.reports) write_report(report);
   write(changes.ended_ranks, "REPLACE INTO ended_rank_records VALUES (?, ?, ?, ?, ?)",
         "DELETE FROM ended_rank_records WHERE job = ? AND task = ? AND attempt = ? AND rank = ?");
   database_.query("COMMIT").step();
@@ -192,9 +242,31 @@ std::optional<JobId> Store::job_requested_with(const std::string& user,
   return job_id_from(query.bind(user).bind(request_key));
 }
 
-std::vector<Task> Store::tasks_of(JobId id) {
-  Query query = database_.query("SELECT record FROM task_records WHERE job = ? ORDER BY task");
-  return records<Task>(query.bind(id.value));
+std::vector<Task> Store::tasks_between(JobId id, std::int64_t first, std::int64_t last) {
+  Query query = database_.query(
+      "SELECT record FROM task_records WHERE job = ? AND task BETWEEN ? AND ? ORDER BY task");
+  return records<Task>(query.bind(id.value).bind(first).bind(last));
+}
+
+std::vector<Task> Store::tasks_to_retry(JobId id, int most) {
+  Query query = database_.query(
+      "SELECT record FROM task_records INDEXED BY tasks_gone_wrong WHERE job = ? "
+      "AND json_extract(record, '$.state') IN ('failed', 'cancelled') "
+      "AND json_extract(record, '$.dropped') IS NOT 1 ORDER BY task LIMIT ?");
+  return records<Task>(query.bind(id.value).bind(most));
+}
+
+std::vector<Report> Store::reports_after(JobId id, std::int64_t after, int most) {
+  Query query = database_.query(
+      "SELECT record FROM report_records WHERE job = ? AND seq > ? ORDER BY seq LIMIT ?");
+  return records<Report>(query.bind(id.value).bind(after).bind(most));
+}
+
+std::optional<Report> Store::report_requested_with(TaskId task, const std::string& request_key) {
+  Query query = database_.query(
+      "SELECT record FROM report_records INDEXED BY reports_by_request WHERE job = ? AND task = ? "
+      "AND request_key = ?");
+  return first_of(records<Report>(bind_key(query, task).bind(request_key)));
 }
 
 std::optional<Attempt> Store::attempt(AttemptId id) {
@@ -228,20 +300,44 @@ bool Store::prune(Instant cutoff, int most) {
   };
   const std::vector<std::int64_t> jobs = oldest("job_records");
   const std::vector<std::int64_t> groups = oldest("group_records");
-  if (jobs.empty() && groups.empty()) return false;
+  if (jobs.empty() && groups.empty() && database_.integer("SELECT count(*) FROM pruned_jobs") == 0)
+    return false;
 
   database_.query("BEGIN IMMEDIATE").step();
   for (const std::int64_t id : jobs) {
-    database_.query("DELETE FROM attempt_records WHERE job = ?").bind(id).step();
-    database_.query("DELETE FROM task_records WHERE job = ?").bind(id).step();
+    database_.query("INSERT INTO pruned_jobs VALUES (?)").bind(id).step();
     database_.query("DELETE FROM submission_records WHERE id = ?").bind(id).step();
     database_.query("DELETE FROM job_records WHERE id = ?").bind(id).step();
   }
   for (const std::int64_t id : groups) {
     database_.query("DELETE FROM group_records WHERE id = ?").bind(id).step();
   }
+  delete_remains();
   database_.query("COMMIT").step();
   return true;
+}
+
+/// A job may have millions of rows, which go a few at a time so that commits are not held up.
+void Store::delete_remains() {
+  constexpr std::int64_t kMostRows = 2000;
+  const std::array<std::pair<std::string_view, std::string_view>, 4> keys{
+      {{"attempt_records", "task"},
+       {"task_records", "task"},
+       {"report_records", "seq"},
+       {"parameter_rows", "chunk"}}};
+  std::int64_t budget = kMostRows;
+  while (const std::int64_t job =
+             database_.integer("SELECT coalesce(min(id), 0) FROM pruned_jobs")) {
+    for (const auto& [table, column] : keys) {
+      Query query = database_.query(fmt::format(
+          "DELETE FROM {0} WHERE job = ?1 AND {1} IN (SELECT {1} FROM {0} WHERE job = ?1 LIMIT ?2)",
+          table, column));
+      query.bind(job).bind(budget).step();
+      budget -= database_.integer("SELECT changes()");
+      if (budget <= 0) return;
+    }
+    database_.query("DELETE FROM pruned_jobs WHERE id = ?").bind(job).step();
+  }
 }
 
 }  // namespace schedd

@@ -9,7 +9,7 @@
 
 namespace schedd {
 
-/// A job as it is stored.
+/// A job as it is stored, less the rows of its parameter file.
 struct StoredJob {
   Submission submission;
   Job job;
@@ -34,7 +34,15 @@ class Store {
   std::vector<StoredJob> jobs_after(JobId after, int most);
   std::optional<JobId> latest_job_of(const std::string& user);
   std::optional<JobId> job_requested_with(const std::string& user, const std::string& request_key);
-  std::vector<Task> tasks_of(JobId id);
+  /// Fills in the chunks that hold the rows of the tasks at these positions.
+  void load_rows(Submission& submission, Span positions);
+  /// The tasks that have records, with indices from `first` to `last`, in order.
+  std::vector<Task> tasks_between(JobId id, std::int64_t first, std::int64_t last);
+  /// Those that failed, or that were cancelled with their job.
+  std::vector<Task> tasks_to_retry(JobId id, int most);
+  /// A job's reports with numbers above `after`, in order.
+  std::vector<Report> reports_after(JobId id, std::int64_t after, int most);
+  std::optional<Report> report_requested_with(TaskId task, const std::string& request_key);
   std::optional<Attempt> attempt(AttemptId id);
   /// Live and removed groups with ids above `after` and names that start with `prefix`, in order.
   std::vector<Group> groups_after(GroupId after, const std::string& prefix, int most);
@@ -54,6 +62,9 @@ class Store {
   template <typename Record>
   void write(const TableChanges<Record>& changes, std::string_view put,
              std::string_view erase = {});
+  void write_rows(const Submission& submission);
+  void write_report(const Report& report);
+  void delete_remains();
 
   sqlite::Connection database_;
 };

@@ -8,23 +8,39 @@ BOOST_DESCRIBE_STRUCT(AttemptId, (), (task, number))
 BOOST_DESCRIBE_STRUCT(RankId, (), (attempt, rank))
 BOOST_DESCRIBE_STRUCT(Shape, (), (bundles, strategy, selectors, per_node))
 BOOST_DESCRIBE_STRUCT(Place, (), (node, gpus))
+BOOST_DESCRIBE_STRUCT(IndexRange, (), (first, last, step))
+BOOST_DESCRIBE_STRUCT(Axis, (), (name, values))
+// The rows are stored apart.
+BOOST_DESCRIBE_STRUCT(TaskSet, (), (array, columns, row_count, grid))
 BOOST_DESCRIBE_STRUCT(JobSpec, (),
                       (name, command, cwd, env, shape, gang, group, bundle_index, retries,
-                       time_limit, grace, after, after_any, output))
+                       time_limit, grace, after, after_any, output, tasks, shell, max_parallel,
+                       max_fails, pool, max_staging, removal_delay, reuse, startup_timeout, driver,
+                       no_capture))
 BOOST_DESCRIBE_STRUCT(Node, (), (id, spec, lost, draining, drain_deadline, joined_at))
+BOOST_DESCRIBE_STRUCT(Worker, (), (name, signature))
 BOOST_DESCRIBE_STRUCT(Group, (),
-                      (id, name, user, shape, state, age, places, job, owner, ttl, expires_at,
-                       closing, reason, created_at, ended_at))
+                      (id, name, user, shape, state, age, places, pool, hosts_driver, worker,
+                       kept_for, owner, ttl, expires_at, closing, reason, created_at, ended_at))
 BOOST_DESCRIBE_STRUCT(Submission, (), (id, spec, user, request_key, submitted_at))
-BOOST_DESCRIBE_STRUCT(Job, (), (id, state, age, group, exit_code, reason, started_at, ended_at))
+BOOST_DESCRIBE_STRUCT(Pool, (), (id, user, job, max_staging, removal_delay, max_parallel, closing))
+BOOST_DESCRIBE_STRUCT(KeptPlace, (), (id, pool, shape, groups, expires_at))
+BOOST_DESCRIBE_STRUCT(TaskCounts, (), (pending, running, paused, succeeded, failed, cancelled))
+BOOST_DESCRIBE_STRUCT(Span, (), (begin, end))
+BOOST_DESCRIBE_STRUCT(Unstarted, (), (positions, state, ending, ended_at))
+BOOST_DESCRIBE_STRUCT(Notable, (), (index, state, ending))
+BOOST_DESCRIBE_STRUCT(Job, (),
+                      (id, state, age, group, parent, awaiting, counts, unstarted, verdict, notable,
+                       reports, retry_key, exit_code, reason, queued_at, started_at, ended_at))
+BOOST_DESCRIBE_STRUCT(Report, (), (job, seq, task, number, attempt, step, values, reported_at))
 BOOST_DESCRIBE_STRUCT(Task, (),
-                      (id, state, attempt, retries_used, attempts_lost, group, nodes, last_ending,
-                       queued_at, started_at, ended_at))
+                      (id, state, attempt, retries_used, attempts_lost, held, dropped, results,
+                       reports, step, group, nodes, last_ending, queued_at, started_at, ended_at))
 BOOST_DESCRIBE_STRUCT(Seat, (), (bundle, gpus))
 BOOST_DESCRIBE_STRUCT(Rank, (), (seat, node, node_name, gpus))
 BOOST_DESCRIBE_STRUCT(Attempt, (),
-                      (id, nonce, group, ranks, master_address, master_port, ending, remark,
-                       started_at, ended_at))
+                      (id, nonce, group, ranks, turn, worker, lost_worker, master_address,
+                       master_port, ending, remark, started_at, ended_at))
 BOOST_DESCRIBE_STRUCT(EndedRank, (), (id))
 BOOST_DESCRIBE_STRUCT(Counters, (),
                       (last_node, last_group, last_job, last_age, groups_removed, tasks_succeeded,
@@ -38,5 +54,8 @@ SCHEDD_CODEC(Task);
 SCHEDD_CODEC(Attempt);
 SCHEDD_CODEC(EndedRank);
 SCHEDD_CODEC(Counters);
+SCHEDD_CODEC(Pool);
+SCHEDD_CODEC(KeptPlace);
+SCHEDD_CODEC(Report);
 
 }  // namespace schedd

@@ -12,21 +12,28 @@ BOOST_DESCRIBE_STRUCT(GroupView, (),
                       (id, name, user, state, strategy, select, pool, reason, required, bundles,
                        ttl_s, created_at, expires_at, removed_at, warnings))
 BOOST_DESCRIBE_STRUCT(JobView, (),
-                      (id, name, user, state, reason, exit_code, counts, command, cwd, env, bundles,
-                       strategy, select, group, retries, time_limit_s, grace_s, after, after_any,
-                       submitted_at, started_at, ended_at, warnings))
+                      (id, name, user, state, reason, exit_code, tasks, counts, array, params,
+                       max_parallel, max_fails, pool, reuse, driver, parent, ranks, command, cwd,
+                       env, bundles, strategy, select, group, retries, time_limit_s, grace_s, after,
+                       after_any, submitted_at, started_at, ended_at, warnings))
 BOOST_DESCRIBE_STRUCT(TaskView, (),
                       (index, state, attempt, exit_code, cause, reason, retry_reason, group, nodes,
-                       started_at, ended_at, params, results))
+                       started_at, ended_at, params, results, step))
+BOOST_DESCRIBE_STRUCT(ReportView, (), (seq, task, attempt, step, values, reported_at))
+BOOST_DESCRIBE_STRUCT(PoolView, (),
+                      (name, user, job, jobs, max_staging, removal_delay_s, max_parallel, groups,
+                       occupied, removed))
 BOOST_DESCRIBE_STRUCT(StatusView, (),
                       (version, nodes, groups, tasks, capacity, reserved, in_use, waiting))
 BOOST_DESCRIBE_STRUCT(VersionView, (), (version, head_version))
 BOOST_DESCRIBE_STRUCT(SampleView, (), (name, labels, value))
-BOOST_DESCRIBE_STRUCT(LogView, (), (rank, stream, text))
+BOOST_DESCRIBE_STRUCT(LogView, (), (task, rank, stream, text))
 BOOST_DESCRIBE_STRUCT(Page<NodeView>, (), (items, next))
 BOOST_DESCRIBE_STRUCT(Page<GroupView>, (), (items, next))
 BOOST_DESCRIBE_STRUCT(Page<JobView>, (), (items, next))
 BOOST_DESCRIBE_STRUCT(Page<TaskView>, (), (items, next))
+BOOST_DESCRIBE_STRUCT(Page<ReportView>, (), (items, next))
+BOOST_DESCRIBE_STRUCT(Page<PoolView>, (), (items, next))
 BOOST_DESCRIBE_STRUCT(ErrorView::Detail, (), (code, message))
 BOOST_DESCRIBE_STRUCT(ErrorView, (), (error))
 BOOST_DESCRIBE_STRUCT(Access, (), (address, token))
@@ -43,6 +50,10 @@ SCHEDD_CODEC(Page<NodeView>);
 SCHEDD_CODEC(Page<GroupView>);
 SCHEDD_CODEC(Page<JobView>);
 SCHEDD_CODEC(Page<TaskView>);
+SCHEDD_CODEC(ReportView);
+SCHEDD_CODEC(PoolView);
+SCHEDD_CODEC(Page<ReportView>);
+SCHEDD_CODEC(Page<PoolView>);
 SCHEDD_CODEC(ErrorView);
 SCHEDD_CODEC(Access);
 

@@ -31,6 +31,18 @@ inline constexpr bool kIsA = false;
 template <template <typename...> class Template, typename... Args>
 inline constexpr bool kIsA<Template<Args...>, Template> = true;
 
+/// The parts of every exchange with an agent, which are written without their null and false
+/// members.
+template <typename T>
+inline constexpr bool kIsTerse =
+    std::is_same_v<T, RankReport> || std::is_same_v<T, Order> || std::is_same_v<T, Launch>;
+
+template <typename T>
+bool is_unset(const T& value) {
+  if constexpr (std::is_same_v<T, bool> || kIsA<T, std::optional>) return !value;
+  return false;
+}
+
 template <typename T, typename Visit>
 void for_each_member(Visit visit) {
   boost::mp11::mp_for_each<boost::describe::describe_members<T, boost::describe::mod_public>>(
@@ -40,6 +52,7 @@ void for_each_member(Visit visit) {
 // Values with a JSON form of their own (leaves.cpp).
 void write_leaf(std::string& out, std::string_view value);
 void write_leaf(std::string& out, Amount value);
+void write_leaf(std::string& out, const Value& value);
 void write_leaf(std::string& out, const Resources& value);
 void write_leaf(std::string& out, const Selector& value);
 void write_leaf(std::string& out, const RankKey& value);
@@ -56,6 +69,7 @@ void read_leaf(const Json& json, std::int64_t& value);
 void read_leaf(const Json& json, double& value);
 void read_leaf(const Json& json, std::string& value);
 void read_leaf(const Json& json, Amount& value);
+void read_leaf(const Json& json, Value& value);
 void read_leaf(const Json& json, Resources& value);
 void read_leaf(const Json& json, Selector& value);
 void read_leaf(const Json& json, RankKey& value);
@@ -112,7 +126,10 @@ void write(std::string& out, const T& value) {
     for (const auto& [key, item] : value) object.add(key, item);
   } else if constexpr (boost::describe::has_describe_members<T>::value) {
     ObjectWriter object(out);
-    for_each_member<T>([&](auto member) { object.add(member.name, value.*member.pointer); });
+    for_each_member<T>([&](auto member) {
+      if (!kIsTerse<T> || !is_unset(value.*member.pointer))
+        object.add(member.name, value.*member.pointer);
+    });
   } else {
     write_leaf(out, value);
   }
@@ -152,16 +169,16 @@ void read(const Json& json, T& value) {
   }
 }
 
-template <typename Value>
-std::string encode(const Value& value) {
+template <typename T>
+std::string encode(const T& value) {
   std::string json;
   write(json, value);
   return json;
 }
 
-template <typename Value>
-Value decode(std::string_view json) {
-  Value value{};
+template <typename T>
+T decode(std::string_view json) {
+  T value{};
   read(parse_json(json), value);
   return value;
 }

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "model/limits.h"
 #include "wire/encoding.h"
+#include "wire/values.h"
 #include "wire/yaml.h"
 
 namespace schedd::wire {
@@ -47,7 +48,7 @@ Document Document::from_file(const std::string& name, std::string_view content) 
   const bool named_json = lower(name).ends_with(".json") && !trim(text).empty();
   std::optional<Json> json;
   try {
-    if (named_json || trim(text).starts_with('{')) json = parse_json(text, true);
+    if (named_json || trim(text).starts_with('{')) json = parse_json(text, Decimals::as_text);
   } catch (const Error& error) {
     // YAML can start with a brace too.
     if (named_json) bad_input("{}: {}{}", document.file_, error.what(), json_hint(text));
@@ -150,11 +151,11 @@ std::string Field::text() const {
 }
 
 std::string Field::scalar() const {
-  return value_->is_number() ? dump(*value_) : text();
+  return number_in(*value_) ? dump(*value_) : text();
 }
 
 std::string Field::number() const {
-  if (!value_->is_number() && !(document_->lenient_ && is_text())) refuse_type("a number");
+  if (!number_in(*value_) && !(document_->lenient_ && is_text())) refuse_type("a number");
   return scalar();
 }
 
@@ -183,6 +184,29 @@ bool Field::boolean() const {
 Duration Field::duration() const {
   const std::string typed = scalar();
   return checked([&] { return parse_duration(typed); });
+}
+
+Value Field::value() const {
+  if (is_text())
+    return document_->lenient_ ? Value::typed(text()) : Value{value_->get<std::string>()};
+  if (!document_->lenient_ || !value_->is_structured())
+    return checked([&] { return value_of(*value_); });
+  // A file's scalars are all text, however deep they are.
+  const auto json_of = [](const Value& item) { return item.literal ? item.text : dump(item.text); };
+  std::vector<std::string> parts;
+  if (is_list()) {
+    for (const Field& item : items(limits::kDocumentBytes)) parts.push_back(json_of(item.value()));
+    return {"[" + join(parts, ",") + "]", true};
+  }
+  for (const auto& [key, item] : entries(limits::kDocumentBytes)) {
+    parts.push_back(dump(key) + ":" + json_of(item.value()));
+  }
+  return {"{" + join(parts, ",") + "}", true};
+}
+
+int Field::line() const {
+  const auto found = document_->lines_.find(path_);
+  return found == document_->lines_.end() ? 0 : found->second;
 }
 
 std::vector<Field> Field::items(std::size_t most) const {

@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "base/time.h"
+#include "model/value.h"
 #include "wire/json.h"
 
 namespace schedd::wire {
@@ -69,6 +70,8 @@ class Field {
   std::int64_t integer(std::int64_t least, std::int64_t most) const;
   bool boolean() const;
   Duration duration() const;
+  /// Whatever it is, as a parameter or a result. What a person typed may be a number or a boolean.
+  Value value() const;
   std::vector<Field> items(std::size_t most) const;
   std::vector<std::pair<std::string, Field>> entries(std::size_t most) const;
 
@@ -83,6 +86,8 @@ class Field {
   }
   [[noreturn]] void refuse(std::string_view why) const;
   std::string place() const;
+  /// In its file; 0 if it is not from one.
+  int line() const;
 
  private:
   friend class Document;

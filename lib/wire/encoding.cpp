@@ -30,7 +30,7 @@ std::string to_utf8(const std::string& file, std::string_view content) {
   if (content.starts_with("\xFF\xFE") || content.starts_with("\xFE\xFF")) {
     return from_utf16(file, std::string(content));
   }
-  if (content.starts_with("\xEF\xBB\xBF")) content.remove_prefix(3);
+  if (content.starts_with(kByteOrderMark)) content.remove_prefix(kByteOrderMark.size());
   int number = 0;
   for (const std::string_view line : split(content, '\n')) {
     ++number;

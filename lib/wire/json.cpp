@@ -12,14 +12,15 @@ namespace {
 
 class Events {
  public:
-  Events(Json& root, bool decimals_as_text) : tree_(root), decimals_as_text_(decimals_as_text) {}
+  Events(Json& root, Decimals decimals) : tree_(root), decimals_(decimals) {}
 
   bool null() { return scalar(nullptr); }
   bool boolean(bool value) { return scalar(value); }
   bool number_integer(std::int64_t value) { return scalar(value); }
   bool number_unsigned(std::uint64_t value) { return scalar(value); }
-  bool number_float(double value, const std::string& text) {
-    return decimals_as_text_ ? scalar(text) : scalar(value);
+  bool number_float(double /*value*/, const std::string& text) {
+    if (decimals_ == Decimals::as_text) return scalar(text);
+    return scalar(Json::binary({text.begin(), text.end()}));
   }
   bool string(std::string& value) { return scalar(std::move(value)); }
   static bool binary(Json::binary_t& /*value*/) { return false; }
@@ -59,23 +60,31 @@ class Events {
   }
 
   TreeBuilder tree_;
-  bool decimals_as_text_;
+  Decimals decimals_;
 };
 
 }  // namespace
 
-Json parse_json(std::string_view text, bool decimals_as_text) {
+Json parse_json(std::string_view text, Decimals decimals) {
   // The library takes a NUL byte for the end of the input.
   if (const auto nul = text.find('\0'); nul != std::string_view::npos) {
     bad_input("not valid JSON: byte {} is NUL", nul + 1);
   }
   Json root;
-  Events events(root, decimals_as_text);
+  Events events(root, decimals);
   Json::sax_parse(text, &events);
   return root;
 }
 
+std::optional<double> number_in(const Json& value) {
+  if (value.is_number()) return value.get<double>();
+  if (!value.is_binary()) return std::nullopt;
+  // The parser has refused what overflows, so what is out of range here is nearly zero.
+  return to_number(std::string(value.get_binary().begin(), value.get_binary().end())).value_or(0);
+}
+
 std::string dump(const Json& value) {
+  if (value.is_binary()) return Json(*number_in(value)).dump();
   return value.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 

@@ -2,6 +2,7 @@
 #include <limits>
 
 #include "wire/described.h"
+#include "wire/values.h"
 
 namespace schedd::wire {
 namespace {
@@ -37,6 +38,11 @@ void write_leaf(std::string& out, std::string_view value) {
 void write_leaf(std::string& out, const Resources& value) {
   ObjectWriter object(out);
   for (const auto& [name, amount] : value) object.add(name, amount);
+}
+
+void write_leaf(std::string& out, const Value& value) {
+  if (!value.literal) return write_leaf(out, value.text);
+  out += value.text;
 }
 
 void write_leaf(std::string& out, Amount value) {
@@ -90,8 +96,9 @@ void read_leaf(const Json& json, int& value) {
 }
 
 void read_leaf(const Json& json, double& value) {
-  expect(json.is_number(), json, "a number");
-  value = json.get<double>();
+  const auto number = number_in(json);
+  expect(number.has_value(), json, "a number");
+  value = *number;
 }
 
 void read_leaf(const Json& json, std::string& value) {
@@ -117,6 +124,9 @@ void read_leaf(const Json& json, RankKey& value) {
   value = *key;
 }
 
+void read_leaf(const Json& json, Value& value) {
+  value = value_of(json);
+}
 void read_leaf(const Json& json, Selector& value) {
   value = parse_selector(text_of(json));
 }

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "model/limits.h"
 #include "model/names.h"
+#include "wire/read_tasks.h"
 #include "wire/requests.h"
 #include "wire/shapes.h"
 
@@ -121,6 +122,10 @@ std::string read_directory(const std::optional<Field>& field, const Submitter* s
   return path.empty() || path == "." ? submitter->directory : submitter->directory + "/" + path;
 }
 
+bool is_on(const Keys& keys, const std::string& key) {
+  return keys[key] && keys[key]->boolean();
+}
+
 Resources read_one_bundle(const Keys& keys) {
   ResourceReader reader;
   for (const char* name : {"cpu", "gpu", "memory"}) {
@@ -142,7 +147,8 @@ void read_ranks(const Keys& keys, JobSpec& spec) {
   keys.exclusive("ranks_per_node", {"strategy"});
   Shape& shape = spec.shape;
   read_placement(keys, shape);
-  spec.gang = keys["ranks"] || keys["ranks_per_node"] || bundles_field(keys);
+  spec.driver = is_on(keys, "driver");
+  spec.gang = !spec.driver && (keys["ranks"] || keys["ranks_per_node"] || bundles_field(keys));
   if (const auto list = bundles_field(keys)) {
     shape.bundles = read_bundles(*list, std::nullopt);
     return;
@@ -155,15 +161,22 @@ void read_ranks(const Keys& keys, JobSpec& spec) {
                        read_one_bundle(keys));
 }
 
-void read_group_choice(const Keys& keys, JobSpec& spec) {
-  keys.exclusive("group", {"strategy", "select", "ranks_per_node"});
+void read_group_choice(const Keys& keys, const Submitter* submitter, JobSpec& spec) {
+  keys.exclusive("group",
+                 {"strategy", "select", "ranks_per_node", "pool", "max_staging", "removal_delay"});
+  if (spec.driver) keys.exclusive("group", {"driver"});
+  spec.no_capture = is_on(keys, "no_capture");
   if (const auto field = keys["group"]) {
     spec.group = field->text();
     field->checked([&] { check_name(spec.group); });
   }
   if (const auto field = keys["bundle_index"]) {
-    if (spec.group.empty())
+    // Inside a task the group may be a driver's, which only the head knows.
+    const bool outside =
+        submitter != nullptr && !submitter->environment.contains("SCHEDD_GROUP_ID");
+    if (spec.group.empty() && outside) {
       field->refuse("this picks a bundle of a named group; give the group too");
+    }
     spec.bundle_index = field->integer(0, limits::kBundles - 1);
   }
 }
@@ -190,20 +203,68 @@ void read_limits(const Keys& keys, JobSpec& spec) {
     spec.time_limit = field->duration();
   }
   if (const auto field = keys["grace"]) spec.grace = field->duration();
+  if (const auto field = keys["max_parallel"])
+    spec.max_parallel = field->integer(1, limits::kTasksInJob);
+  if (const auto field = keys["max_fails"]) spec.max_fails = field->integer(0, limits::kTasksInJob);
+}
+
+void read_pool_choice(const Keys& keys, JobSpec& spec) {
+  if (const auto field = keys["pool"]) {
+    spec.pool = field->text();
+    field->checked([&] { check_shared_pool_name(spec.pool); });
+  }
+  if (const auto field = keys["max_staging"])
+    spec.max_staging = field->integer(1, limits::kTasksInJob);
+  if (const auto field = keys["removal_delay"]) spec.removal_delay = field->duration();
+  spec.reuse = is_on(keys, "reuse");
+  if (const auto field = keys["startup_timeout"]) {
+    if (!spec.reuse) field->refuse("this is for workers; give --reuse too");
+    spec.startup_timeout = field->duration();
+    if (spec.startup_timeout == Duration(0)) field->refuse("no worker could start in no time");
+  }
 }
 
 }  // namespace
 
 JobSpec read_job(const Document& document, const Submitter* submitter) {
   const Field root = document.root();
-  const Keys keys(root, {"command",   "name",       "cpu",
-                         "gpu",       "memory",     "resource",
-                         "resources", "ranks",      "ranks_per_node",
-                         "bundle",    "bundles",    "strategy",
-                         "select",    "group",      "bundle_index",
-                         "retries",   "time_limit", "grace",
-                         "after",     "after_any",  "cwd",
-                         "env",       "export_all", "output"});
+  const Keys keys(root, {"command",
+                         "name",
+                         "cpu",
+                         "gpu",
+                         "memory",
+                         "resource",
+                         "resources",
+                         "ranks",
+                         "ranks_per_node",
+                         "bundle",
+                         "bundles",
+                         "strategy",
+                         "select",
+                         "group",
+                         "bundle_index",
+                         "retries",
+                         "time_limit",
+                         "grace",
+                         "after",
+                         "after_any",
+                         "cwd",
+                         "env",
+                         "export_all",
+                         "output",
+                         "array",
+                         "param",
+                         "params",
+                         "each_line",
+                         "max_parallel",
+                         "max_fails",
+                         "pool",
+                         "max_staging",
+                         "removal_delay",
+                         "reuse",
+                         "startup_timeout",
+                         "driver",
+                         "no_capture"});
   JobSpec spec;
   const Field command = keys.require("command", "give the program to run and its arguments");
   spec.command = read_command(command);
@@ -213,8 +274,13 @@ JobSpec read_job(const Document& document, const Submitter* submitter) {
     field->checked([&] { check_plain_text(spec.name); });
   }
   read_ranks(keys, spec);
-  read_group_choice(keys, spec);
+  read_group_choice(keys, submitter, spec);
+  read_pool_choice(keys, spec);
   read_limits(keys, spec);
+  spec.shell = !command.is_list();
+  read_tasks(keys, submitter, spec);
+  // It matters only to placeholders, and a stored job without it must still equal its request.
+  spec.shell = spec.shell && spec.tasks.is_many();
   spec.cwd = read_directory(keys["cwd"], submitter);
   spec.env = read_environment(root, keys, submitter);
   if (const auto field = keys["output"]) spec.output = read_bounded(*field, limits::kPathLength);

@@ -5,6 +5,7 @@
 #include "model/limits.h"
 #include "wire/described.h"
 #include "wire/shapes.h"
+#include "wire/values.h"
 
 namespace schedd::wire {
 namespace {
@@ -18,6 +19,14 @@ std::vector<std::int64_t> read_offsets(const std::optional<Field>& field) {
     offsets.push_back(item.integer(0, kLargest / 2));
   }
   return offsets;
+}
+
+Values read_values(const Keys& keys, std::size_t most_bytes) {
+  const Field map = keys.require("values", "give what to report, such as {\"loss\": 0.31}");
+  Values values;
+  for (const auto& [key, field] : map.entries(limits::kResultKeys)) values[key] = field.value();
+  map.checked([&] { check_results(values, most_bytes); });
+  return values;
 }
 
 /// As flags spell it. Memory gets a unit, since a small bare number would be refused as a slip.
@@ -51,7 +60,7 @@ void add_shape(ObjectWriter& object, const JobSpec& spec) {
   if (shape.uniform()) {
     object.add("resources", bundle_text(shape.bundles.front()));
     if (shape.bundles.front()[kCpu].is_zero()) object.add("cpu", 0);
-    if (spec.gang) object.add("ranks", shape.bundles.size());
+    if (spec.gang || spec.driver) object.add("ranks", shape.bundles.size());
   } else {
     object.add("bundles", bundle_texts(shape));
   }
@@ -59,6 +68,38 @@ void add_shape(ObjectWriter& object, const JobSpec& spec) {
   if (!shape.selectors.empty()) object.add("select", shape.selectors);
   if (shape.per_node > 0) object.add("ranks_per_node", shape.per_node);
   if (shape.strategy != Strategy::pack) object.add("strategy", shape.strategy);
+}
+
+void add_tasks(ObjectWriter& object, const TaskSet& tasks) {
+  if (!tasks.array.empty()) object.add("array", format_array(tasks.array));
+  std::vector<std::map<std::string, std::vector<Value>>> axes;
+  for (const Axis& axis : tasks.grid) axes.push_back({{axis.name, axis.values}});
+  if (!axes.empty()) object.add("param", axes);
+  if (tasks.row_count == 0) return;
+  Value rows{"[", true};
+  write(rows.text, tasks.columns);
+  for (const auto& [number, chunk] : tasks.rows.by_number) {
+    for (const ParameterRow& row : RowChunks::unpack(chunk, tasks.columns.size()))
+      write(rows.text += ',', row);
+  }
+  rows.text += ']';
+  object.add("params", rows);
+}
+
+/// Each only if it is set, so that a job without them is the same request as ever.
+void add_sweep_settings(ObjectWriter& object, const JobSpec& spec) {
+  const auto add_if_set = [&](const char* key, const auto& value) {
+    if (value) object.add(key, value);
+  };
+  add_if_set("max_parallel", spec.max_parallel);
+  add_if_set("max_fails", spec.max_fails);
+  add_if_set("max_staging", spec.max_staging);
+  add_if_set("removal_delay", spec.removal_delay);
+  add_if_set("reuse", spec.reuse);
+  add_if_set("startup_timeout", spec.startup_timeout);
+  add_if_set("driver", spec.driver);
+  add_if_set("no_capture", spec.no_capture);
+  if (!spec.pool.empty()) object.add("pool", spec.pool);
 }
 
 }  // namespace
@@ -100,10 +141,53 @@ OutputRequest read_output_request(const Document& document) {
   return request;
 }
 
+PoolSettings read_pool_settings(const Document& document) {
+  const Keys keys(document.root(), {"max_staging", "removal_delay", "max_parallel"});
+  PoolSettings settings;
+  if (const auto field = keys["max_staging"])
+    settings.max_staging = field->integer(1, limits::kTasksInJob);
+  if (const auto field = keys["removal_delay"]) settings.removal_delay = field->duration();
+  if (const auto field = keys["max_parallel"])
+    settings.max_parallel = field->integer(0, limits::kTasksInJob);
+  return settings;
+}
+
+ReportRequest read_report(std::string_view body) {
+  const Document document = Document::from_request(quote_non_finite(body));
+  const Keys keys(document.root(), {"values", "step"});
+  ReportRequest request{read_values(keys, limits::kReportBytes)};
+  if (const auto field = keys["step"]) request.step = field->integer(0, kLargest);
+  return request;
+}
+
+Values read_results(std::string_view body) {
+  const Document document = Document::from_request(quote_non_finite(body));
+  return read_values(Keys(document.root(), {"values"}), limits::kResultBytes);
+}
+
+std::string write_request(const PoolSettings& settings) {
+  return object_of([&](ObjectWriter& object) {
+    object.add("max_staging", settings.max_staging);
+    object.add("removal_delay", settings.removal_delay);
+    object.add("max_parallel", settings.max_parallel);
+  });
+}
+
+std::string write_request(const ReportRequest& request) {
+  return object_of([&](ObjectWriter& object) {
+    object.add("values", request.values);
+    object.add("step", request.step);
+  });
+}
+
 std::string write_request(const JobSpec& spec) {
   return object_of([&](ObjectWriter& object) {
     object.add("name", spec.name);
-    object.add("command", spec.command);
+    if (spec.shell) {
+      object.add("command", spec.command.back());
+    } else {
+      object.add("command", spec.command);
+    }
     object.add("env", spec.env);
     object.add("retries", spec.retries);
     object.add("time_limit", spec.time_limit);
@@ -114,6 +198,8 @@ std::string write_request(const JobSpec& spec) {
     object.add("output", spec.output);
     if (!spec.cwd.empty()) object.add("cwd", spec.cwd);
     add_shape(object, spec);
+    add_tasks(object, spec.tasks);
+    add_sweep_settings(object, spec);
   });
 }
 

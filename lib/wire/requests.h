@@ -21,15 +21,23 @@ struct Submitter {
   std::optional<Field> env_flags;
   /// Looks up the job that `last` means.
   std::function<JobId()> last_job;
+  /// For `params` and `each_line`.
+  std::function<std::string(const std::string& path)> read_file;
 };
 
 JobSpec read_job(const Document& document, const Submitter* submitter = nullptr);
 GroupSpec read_group(const Document& document);
 OutputRequest read_output_request(const Document& document);
+PoolSettings read_pool_settings(const Document& document);
+/// Takes the body itself, in which NaN and the infinities may be bare.
+ReportRequest read_report(std::string_view body);
+Values read_results(std::string_view body);
 
 // Bodies that the readers above turn back into the same values.
 std::string write_request(const JobSpec& spec);
 std::string write_request(const GroupSpec& spec);
 std::string write_request(const OutputRequest& request);
+std::string write_request(const PoolSettings& settings);
+std::string write_request(const ReportRequest& request);
 
 }  // namespace schedd::wire

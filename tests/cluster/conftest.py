@@ -1,5 +1,6 @@
 import pytest
 from harness import Cluster, Daemon, Gate
+from python_support import as_a_user_of_the_cluster, client, relay, relayed  # noqa: F401
 
 
 @pytest.fixture

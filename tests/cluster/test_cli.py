@@ -17,18 +17,31 @@ TASK = {"index", "state", "attempt", "exit_code", "cause", "reason", "group", "n
 TASK |= {"started_at", "ended_at", "params", "results"}
 GROUP = {"id", "name", "state", "strategy", "pool", "reason", "required", "bundles"}
 NODE = {"name", "state", "total", "free", "labels"}
+POOL = {"name", "max_staging", "removal_delay_s", "groups", "occupied"}
 STATUS = {"capacity", "reserved", "in_use", "waiting"}
+REPORT = {"seq", "task", "attempt", "step", "values"}
 
-# Every command, in an order in which each succeeds, with the type and the fields of its answer.
+# Every command but `report`, which the first job runs, in an order in which each succeeds, with the
+# type and the fields of its answer.
 TOUR = [
-    ("run --name first -- echo hello", dict, JOB),
+    ("run --name first -- schedctl report --json loss=1", dict, JOB),
     ("submit --cpu 99 -- true", dict, JOB),
     ("job list --all", list, JOB),
     ("job show last", dict, JOB),
     ("job tasks 1", list, TASK),
     ("job logs 1 --rank 0", list, {"rank", "text"}),
     ("job wait 1 --timeout 1h", dict, JOB),
+    ("job results 1 --top 1", list, TASK),
+    ("job reports 1 --follow", list, REPORT),
+    ("job pause 2", dict, JOB),
+    ("job resume 2", dict, JOB),
     ("job cancel 1 2 --wait", list, JOB),
+    ("job retry 2", dict, JOB),
+    ("job stop 2 --wait", dict, JOB),
+    ("pool set tune --max-parallel 2", dict, POOL),
+    ("pool list", list, POOL),
+    ("pool show tune", dict, POOL),
+    ("pool remove tune --wait", dict, POOL),
     ("group create g --bundle cpu=1", dict, GROUP),
     ("group list --prefix g", list, GROUP),
     ("group show g", dict, GROUP),
@@ -85,10 +98,13 @@ def test_every_command_prints_one_json_value(solo, place):
         value = json.loads(solo.ctl(*words).stdout)
         assert isinstance(value, kind), words
         assert (value[0] if kind is list else value).keys() >= fields, words
+        if line.startswith("job logs"):
+            assert json.loads(value[0]["text"]).keys() >= REPORT
 
 
 def test_the_tour_leaves_out_no_command(cluster):
     leaves = [path for path, _, below in help_tree(cluster, "schedctl") if not below]
+    leaves.remove(("report",))
     assert len(leaves) == len(TOUR)
     for path in leaves:
         assert any(tuple(line.split()[: len(path)]) == path for line, _, _ in TOUR), path

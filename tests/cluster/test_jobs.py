@@ -2,6 +2,7 @@
 
 import json
 import signal
+from pathlib import Path
 
 import pytest
 from harness import PATIENCE_S, PYTHON, is_running, wait_until
@@ -215,6 +216,8 @@ def test_only_the_variables_that_choose_programs_are_passed_on_unasked(cluster):
 
     def passed(*flags):
         [env] = environments(cluster, *flags, env=mine)
+        env["PYTHONPATH"], package = env["PYTHONPATH"].split(":")
+        assert (Path(package) / "schedd/__init__.py").exists()
         return {name: env[name] for name in [*mine, "THREE", "THE_AGENTS"] if name in env}
 
     assert passed() == chosen

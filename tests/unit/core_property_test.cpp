@@ -4,11 +4,9 @@
 #include <fmt/core.h>
 
 #include <catch2/catch.hpp>
-#include <random>
 
-#include "base/error.h"
-#include "node/ledger.h"
-#include "world.h"
+#include "dice.h"
+#include "simulated_agent.h"
 
 namespace schedd::test {
 namespace {
@@ -19,9 +17,9 @@ const std::vector<std::string> kTotals{"cpu=2,gpu=1", "cpu=4,gpu=2", "cpu=4,gpu=
 const std::vector<std::string> kBundles{"cpu=1", "cpu=2", "{cpu: 1, gpu: 0.5}", "{cpu: 1, gpu: 1}"};
 const std::vector<std::string> kStrategies{"pack", "spread", "strict_pack", "strict_spread"};
 
-class History {
+class History : Dice {
  public:
-  explicit History(unsigned seed) : random_(seed) {
+  explicit History(unsigned seed) : Dice(seed) {
     for (const std::string& node : kNodes) world_.join(node, pick(kTotals));
   }
 
@@ -47,9 +45,7 @@ class History {
       REQUIRE(round < 100);
       for (const std::string& node : kNodes) {
         sync_node(node);
-        for (const RankKey& key : std::exchange(agents_[node].running, {})) {
-          agents_[node].ledger.on_ended(key, {Cause::exited, 0});
-        }
+        agents_[node].exit_all();
       }
     }
     for (const std::string& name : kGroups) complaint([&] { world_.remove(name); });
@@ -62,20 +58,6 @@ class History {
   const Counters& counters() const { return world_.core().counters(); }
 
  private:
-  struct Agent {
-    Ledger ledger;
-    std::set<RankKey> running;
-    std::set<RankKey> stopping;
-  };
-
-  bool chance(unsigned percent) { return random_() % 100 < percent; }
-
-  template <typename Range>
-  typename Range::value_type pick(const Range& range) {
-    if (range.empty()) fail(ErrorCode::not_found, "nothing to pick");
-    return *std::next(range.begin(), static_cast<std::ptrdiff_t>(random_() % range.size()));
-  }
-
   std::string bundles() {
     std::string list = pick(kBundles);
     for (int more = 0; more < 2 && chance(50); ++more) list += ", " + pick(kBundles);
@@ -86,11 +68,15 @@ class History {
     std::string yaml = bundles();
     yaml += chance(40) ? ", group: " + pick(kGroups) : ", strategy: " + pick(kStrategies);
     if (chance(30)) yaml += ", retries: 1";
+    if (chance(20)) yaml += ", array: 1-3";
+    if (chance(15)) yaml += ", driver: true";
     if (chance(20)) {
       const char* key = chance(50) ? "after" : "after_any";
-      yaml += fmt::format(", {}: {}", key, 1 + random_() % (counters().last_job + 1));
+      yaml += fmt::format(", {}: {}", key, 1 + below(counters().last_job + 1));
     }
-    world_.submit(yaml);
+    std::optional<AttemptId> caller;
+    if (chance(20)) caller = pick(world_.core().jobs().attempts().table().live()).first;
+    world_.submit(yaml, caller);
   }
 
   void create() {
@@ -108,33 +94,16 @@ class History {
   void wait() { world_.pass(2s); }
   void sync() { sync_node(pick(kNodes)); }
 
-  void sync_node(const std::string& node) {
-    Agent& agent = agents_[node];
-    const std::vector<RankReport> reports = agent.ledger.reports();
-    world_.report(node, reports);
-    if (chance(15)) return;  // The answer is lost.
-    const Instructions instructions =
-        agent.ledger.on_orders(++version_, world_.core().orders_for(world_.id_of(node), reports));
-    for (const auto& [key, launch] : instructions.start) {
-      REQUIRE(ever_started_.insert(key).second);
-      agent.running.insert(key);
-      if (!launch.gang.value().master_port) agent.ledger.on_port_picked(key, 20000);
-    }
-    agent.stopping.insert(instructions.stop.begin(), instructions.stop.end());
-  }
+  void sync_node(const std::string& node) { agents_[node].sync(world_, node, chance(15)); }
 
   void finish() {
-    Agent& agent = agents_[pick(kNodes)];
-    const RankKey key = pick(agent.running);
-    agent.running.erase(key);
-    const Ending natural{Cause::exited, chance(75) ? 0 : 1};
-    agent.ledger.on_ended(key,
-                          agent.stopping.contains(key) ? Ending{Cause::cancelled, 143} : natural);
+    SimulatedAgent& agent = agents_[pick(kNodes)];
+    agent.exit(pick(agent.running()).first, chance(75) ? 0 : 1);
   }
 
   void disturb() {
     const std::string node = pick(kNodes);
-    switch (random_() % 7) {
+    switch (below(7)) {
       case 0: return world_.lose(node);
       case 1: return world_.drain(node, chance(50) ? std::optional(3s) : std::nullopt);
       case 2:
@@ -148,11 +117,8 @@ class History {
     }
   }
 
-  std::mt19937 random_;
   World world_;
-  std::map<std::string, Agent> agents_;
-  std::set<RankKey> ever_started_;
-  std::int64_t version_ = 0;
+  std::map<std::string, SimulatedAgent> agents_;
 };
 
 void run_histories(unsigned count) {

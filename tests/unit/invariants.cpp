@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "core/explain.h"
 #include "core/present.h"
 #include "wire/codec.h"
 
@@ -90,8 +91,9 @@ void check_group(const Core& core, const Group& group, const std::vector<const A
 
   std::map<int, Tally> used;
   for (const Attempt* attempt : tenants) {
-    // A job's own group may lose the bundle of a rank that has already finished.
-    ensure(!is_broken(group) || attempt->ending || group.job,
+    if (core.jobs().was_sent_ahead(*attempt)) continue;
+    // A pool's group may lose the bundle of a rank that has already finished.
+    ensure(!is_broken(group) || attempt->ending || !has_seats(group),
            "a group short of a bundle is being emptied");
     const Shape& shape = core.jobs().submissions().at(attempt->id.task.job).spec.shape;
     for (std::size_t rank = 0; rank < attempt->ranks.size(); ++rank) {
@@ -108,18 +110,27 @@ void check_group(const Core& core, const Group& group, const std::vector<const A
 
 void check_tasks(const Core& core) {
   const Jobs& jobs = core.jobs();
-  std::size_t running = 0;
+  std::size_t with_attempt = 0;
   for (const auto& [id, task] : jobs.tasks().live()) {
     ensure(!has_ended(task.state), "ended tasks leave memory");
-    ensure(jobs.table().at(id.job).state == task.state, "a job has its task's state");
-    const std::optional<GroupId> group = jobs.table().at(id.job).group;
-    ensure(!group || core.groups().table().find(*group) != nullptr, "a job's group exists");
-    const bool has_attempt = jobs.attempts().table().find({id, task.attempt}) != nullptr;
-    ensure(has_attempt == (task.state == RunState::running), "running means a live attempt");
-    ensure(has_attempt || !jobs.explain(id.job).sentence.empty(), "a pending task has a reason");
-    running += has_attempt ? 1 : 0;
+    const bool running = task.state == RunState::running;
+    ensure(running == (jobs.attempts().table().find({id, task.attempt}) != nullptr),
+           "running means a live attempt");
+    ensure(running || !explain_task(core, task).sentence.empty(), "a task that waits has a reason");
+    with_attempt += jobs.attempt_of(task) != nullptr ? 1 : 0;
   }
-  ensure(running == jobs.attempts().table().live().size(), "a task has at most one live attempt");
+  ensure(with_attempt == jobs.attempts().table().live().size(),
+         "a task has at most one live attempt");
+  for (const auto& [id, job] : jobs.table().live()) {
+    ensure(
+        job.counts[job.state] > 0 && (job.state == RunState::running) == (job.counts.running > 0),
+        "a job's state follows its tasks");
+    ensure(!job.group || core.groups().table().find(*job.group) != nullptr, "a job's group exists");
+    ensure(job.state == RunState::running || !explain_job(core, job).sentence.empty(),
+           "a job that waits has a reason");
+    ensure(!job.parent || job.verdict || jobs.attempts().table().find(*job.parent) != nullptr,
+           "a captured job ends with its driver");
+  }
 }
 
 /// All that users and agents can see of the core.
@@ -127,7 +138,8 @@ std::string outward_state(const Core& core) {
   std::string text = wire::encode(present_status(core));
   for (const auto& [id, node] : core.nodes().table().live()) {
     text += wire::encode(present(core, node));
-    text += wire::encode(SyncReply{.orders = core.orders_for(id, {})});
+    text +=
+        wire::encode(SyncReply{.orders = core.orders_for(id, {}), .workers = core.workers_on(id)});
   }
   return text;
 }
@@ -143,7 +155,9 @@ Snapshot snapshot_of(const Core& core) {
           records_of(jobs.table()),
           records_of(jobs.tasks()),
           records_of(jobs.attempts().table()),
-          records_of(jobs.attempts().ended_ranks())};
+          records_of(jobs.attempts().ended_ranks()),
+          records_of(core.pools().table()),
+          records_of(core.pools().kept_places())};
 }
 
 void check_invariants(const Core& core) {

@@ -98,8 +98,8 @@ TEST_CASE("a long chain of dependent jobs is cancelled without deep recursion") 
   constexpr int kLength = 100'000;
   Core core({}, 1);
   JobSpec spec = job_spec("command: [work]");
-  for (int i = 0; i < kLength; ++i) spec.after = {core.submit({.spec = spec}, {}, {})};
-  core.cancel(JobId{1}, "ana", {});
+  for (int i = 0; i < kLength; ++i) spec.after = {core.submit({.spec = spec}, {}, {}, {})};
+  core.act(Action::cancel, JobId{1}, {}, "ana", {});
   core.schedule({});
   CHECK(core.counters().tasks_cancelled == kLength);
 }

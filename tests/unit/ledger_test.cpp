@@ -53,5 +53,58 @@ TEST_CASE("a rank that is stopped before it starts ends at once") {
   CHECK(!ledger.may_write_logs(key(1)));
 }
 
+/// Ranks that take turns in one slot, in the order given.
+std::vector<Order> line(const std::vector<int>& ranks) {
+  std::vector<Order> orders;
+  orders.reserve(ranks.size());
+  for (const int rank : ranks) {
+    orders.push_back(
+        {.key = key(rank), .launch = Launch(), .slot = GroupId{1}, .turn = std::ssize(orders) + 1});
+  }
+  return orders;
+}
+
+TEST_CASE("a slot's ranks start in turn, and a failure holds them until the head has heard") {
+  Ledger ledger;
+  CHECK(ledger.on_orders(1, line({2, 0, 1})).start.at(0).first == key(2));
+  CHECK(ledger.on_ended(key(2), {Cause::exited, 0}).start.at(0).first == key(0));
+  const Instructions failed = ledger.on_ended(key(0), {Cause::exited, 1});
+  CHECK(failed.start.empty());
+  CHECK(failed.has_news);
+  CHECK(ledger.on_orders(2, line({0, 1})).start.empty());
+  CHECK(ledger.on_orders(3, line({1})).start.at(0).first == key(1));
+}
+
+TEST_CASE("a restarted agent starts nothing in a slot whose rank still runs") {
+  Ledger ledger;
+  ledger.adopt(key(0), std::nullopt);
+  CHECK(ledger.on_orders(1, line({0, 1})).start.empty());
+  CHECK(ledger.on_ended(key(0), {Cause::exited, 0}).start.size() == 1);
+}
+
+TEST_CASE("ranks are given back only after a whole tick behind the same one") {
+  Ledger ledger;
+  ledger.on_orders(1, line({0, 1, 2}));
+  CHECK(!ledger.on_tick().has_news);
+  ledger.on_ended(key(0), {Cause::exited, 0});
+  CHECK(!ledger.on_tick().has_news);
+  CHECK(ledger.on_tick().has_news);
+  CHECK(ledger.reports().at(1).returned);
+  CHECK(ledger.on_orders(1, line({0, 1, 2})).start.empty());
+  CHECK(ledger.on_ended(key(1), {Cause::exited, 0}).start.empty());
+}
+
+TEST_CASE("large results are reported a few at a time, the oldest first") {
+  Ledger ledger;
+  for (int rank = 0; rank < 20; ++rank) {
+    ledger.adopt(key(rank), std::nullopt);
+    ledger.on_ended(key(rank), {Cause::exited, 0}, Answer{{{"x", {std::string(60'000, 'x')}}}});
+  }
+  const std::vector<RankReport> reports = ledger.reports();
+  REQUIRE(reports.size() == 20);
+  CHECK(reports.front().answer);
+  CHECK(!reports.back().ending);
+}
+
 }  // namespace
 }  // namespace schedd::test

@@ -47,17 +47,20 @@ TEST_CASE("cgroup v1 limits are found where a container mounts its own part") {
 TEST_CASE("a journal that is cut anywhere never yields a wrong ending") {
   const Scratch scratch;
   const Ending ending{Cause::time_limit, 143, "reached its  limit"};
-  process::begin_journal(scratch / "whole", {123, "boot:456"}, 20001);
-  REQUIRE(process::end_journal(scratch / "whole", ending));
+  process::begin_journal(scratch / "whole", {{123, "boot:456"}, 20001, "mark"});
+  REQUIRE(process::end_journal(scratch / "whole", {ending, R"({"a": "end b"})", true}));
   const process::Journal whole = process::read_journal(scratch / "whole");
   CHECK(whole.keeper == process::Identity{123, "boot:456"});
   CHECK(whole.master_port == 20001);
-  CHECK(whole.ending == ending);
+  CHECK(whole.mark == "mark");
+  CHECK(whole.outcome.value().ending == ending);
+  CHECK(whole.outcome->results == R"({"a": "end b"})");
+  CHECK(whole.outcome->warm);
 
   const std::string text = process::read_file(scratch / "whole").value();
   for (std::size_t size = 0; size < text.size(); ++size) {
     scratch.write("cut", text.substr(0, size));
-    CHECK(!process::read_journal(scratch / "cut").ending);
+    CHECK(!process::read_journal(scratch / "cut").outcome);
   }
 }
 

@@ -2,7 +2,9 @@
 
 #include <catch2/catch.hpp>
 
+#include "model/limits.h"
 #include "store/schema.h"
+#include "wire/codec.h"
 #include "world.h"
 
 namespace schedd::test {
@@ -27,10 +29,44 @@ void fill(World& world) {
   world.drain("b", 1h);
 }
 
+/// What format 2 added.
+void fill_with_sweeps(World& world) {
+  world.join("c", "cpu=3");
+  const JobId driver = world.submit("driver: true, bundles: ['{}', cpu=1], select: node=c");
+  world.submit("array: 1-9:2, no_capture: false", world.attempt_of(driver));
+  world.set_pool("tune", {7, 1min, 9});
+  const JobId sweep = world.submit(
+      "pool: tune, reuse: true, startup_timeout: 1m, select: node=c, max_parallel: 5, max_fails: "
+      "3, "
+      "max_staging: 8, removal_delay: 2m, params: [{lr: 0.10}, {lr: x}], param: ['n=1,2,3,4,5']");
+  world.event([&](Core& core, Instant now) {
+    core.report({{sweep, 1}, 1}, {{{"loss", {"NaN"}}}, 3}, "key", now);
+  });
+  world.exit({sweep, 0}, 1);
+  world.act(Action::cancel, sweep, 8);
+  world.act(Action::pause, sweep, 7);
+  world.exit({sweep, 1}, 0);
+  world.cancel(world.submit("pool: tune, gpu: 8"));
+  const JobId paused = world.submit("gpu: 1");
+  world.act(Action::pause, paused);
+  world.obey_stops();
+}
+
+void load_sample(int format, const process::Path& database) {
+  const std::string dump = fmt::format("{}/format-{}.sql", TEST_DATA_DIR, format);
+  sqlite::Connection(database).execute(process::read_file(dump).value());
+}
+
 /// Keeps whether there was a reason, so that rewording one does not look like a change of format.
 Snapshot without_wording(Snapshot snapshot) {
   const auto blur = [](std::string& reason) { reason = reason.empty() ? "" : "some reason"; };
   for (Group& group : snapshot.groups) blur(group.reason);
+  for (Task& task : snapshot.tasks) {
+    if (task.last_ending) blur(task.last_ending->reason);
+  }
+  for (Job& job : snapshot.jobs) {
+    if (job.notable) blur(job.notable->ending.reason);
+  }
   for (Attempt& attempt : snapshot.attempts) {
     if (attempt.ending) blur(attempt.ending->reason);
   }
@@ -38,23 +74,52 @@ Snapshot without_wording(Snapshot snapshot) {
 }
 
 // A released format's file is never regenerated: it stands for the databases that users have.
-TEST_CASE("a database of format 1 opens with everything in it") {
+TEST_CASE("a database of format 1 opens with everything in it, and its work goes on") {
   const Scratch scratch;
-  sqlite::Connection(scratch / "old.db")
-      .execute(process::read_file(TEST_DATA_DIR "/format-1.sql").value());
+  load_sample(1, scratch / "old.db");
+  World old(scratch / "old.db");
+  World today;
+  fill(today);
+  const Snapshot migrated = without_wording(old.store().load());
+  const Snapshot expected = without_wording(today.store().load());
+  CHECK(std::tie(migrated.counters, migrated.nodes, migrated.submissions, migrated.ended_ranks,
+                 migrated.pools) == std::tie(expected.counters, expected.nodes,
+                                             expected.submissions, expected.ended_ranks,
+                                             expected.pools));
+  for (JobId job{1}; job.value <= 4; ++job.value) {
+    CHECK(wire::encode(old.job(job)) == wire::encode(today.job(job)));
+    CHECK(wire::encode(old.task(job)) == wire::encode(today.task(job)));
+  }
+  for (const char* group : {"g", "owned"}) {
+    CHECK(wire::encode(old.group(group)) == wire::encode(today.group(group)));
+  }
+  CHECK(old.group("job-1-1").pool == "job-1");
+  CHECK(old.store().attempt({{JobId{1}, 0}, 1})->ranks.at(0).node_name == "b");
+
+  old.cancel(JobId{2});
+  old.obey_stops();
+  CHECK(old.job(JobId{3}).reason == "job 2, which it was to run after, was cancelled");
+  old.retry(JobId{1});
+  CHECK(old.task(JobId{1}).attempt == 2);
+}
+
+TEST_CASE("a database of format 2 opens with everything in it") {
+  const Scratch scratch;
+  load_sample(2, scratch / "old.db");
   Store old(scratch / "old.db");
   World today;
   fill(today);
+  fill_with_sweeps(today);
   CHECK(without_wording(old.load()) == without_wording(today.store().load()));
-  CHECK(old.job(JobId{1})->job.reason == "on node b: exited with code 3");
-  CHECK(old.tasks_of(JobId{1}).at(0).last_ending->exit_code == 3);
-  CHECK(old.attempt({{JobId{1}, 0}, 1})->ranks.at(0).node_name == "b");
+  CHECK(old.reports_after(JobId{7}, 0, 9).at(0).values.at("loss").is_non_finite());
+  CHECK(old.tasks_between(JobId{7}, 1, 1).at(0).results.contains("loss"));
 }
 
 TEST_CASE("write the database that a new format's sample is dumped from", "[.sample]") {
   World world(fmt::format("format-{}.db", schema_version()));
   fill(world);
-  CHECK(!world.store().load().ended_ranks.empty());
+  fill_with_sweeps(world);
+  CHECK(!world.store().load().kept_places.empty());
 }
 
 TEST_CASE("a record that cannot be read is reported as damage") {
@@ -75,11 +140,29 @@ TEST_CASE_METHOD(World, "pruning removes only what ended before the cutoff, and 
   CHECK(!store().prune(ended, 10));
   CHECK(store().prune(ended + 1ms, 10));
   CHECK(!store().job(old));
-  CHECK(store().tasks_of(old).empty());
+  CHECK(store().tasks_between(old, 0, 0).empty());
   CHECK(!store().attempt({{old, 0}, 1}));
   restart_head();
   CHECK(job(live).state == "running");
   CHECK(submit().value == 3);
+}
+
+TEST_CASE_METHOD(World, "a task's oldest reports go, and a large job is pruned a part at a time") {
+  join("a", "cpu=1");
+  const JobId id = submit();
+  event([&](Core& core, Instant now) {
+    for (int step = 0; step < limits::kReportsKept + 5; ++step)
+      core.report({{id, 0}, 1}, {.step = step}, "", now);
+  });
+  CHECK(store().reports_after(id, 0, 1).at(0).step == 5);
+  exit(id, 0);
+  const Instant cutoff = job(id).ended_at.value() + 1ms;
+  CHECK(store().prune(cutoff, 10));
+  CHECK(!store().job(id));
+  CHECK(!store().reports_after(id, 0, 1).empty());
+  while (store().prune(cutoff, 10)) {
+  }
+  CHECK(store().reports_after(id, 0, 1).empty());
 }
 
 }  // namespace

@@ -41,6 +41,8 @@ void World::event(const std::function<void(Core&, Instant)>& apply) {
   core_->take_effects();
   if (core_->dirty()) store_.commit(core_->take_changes());
   check_invariants(*core_);
+  check_pools(*core_, now_);
+  check_counts(*core_, store_);
   check_reload(*core_, store_.load(), now_);
 }
 
@@ -84,21 +86,54 @@ void World::remove(const std::string& name, const Removal& removal) {
   event([&](Core& core, Instant now) { core.remove_groups({group->id}, removal, "ana", now); });
 }
 
-JobId World::submit(const std::string& yaml) {
-  const JobSpec spec = job_spec(fmt::format("{{command: [work], {}}}", yaml));
+PastJobs World::ended_dependencies(const JobSpec& spec) {
   PastJobs past;
   for (const JobId other : spec.dependencies()) {
     const auto stored = store_.job(other);
     if (stored && has_ended(stored->job.state)) past[other] = stored->job.state;
   }
+  return past;
+}
+
+JobId World::submit(const std::string& yaml, std::optional<AttemptId> caller) {
+  const JobSpec spec = job_spec(fmt::format("{{command: [work], {}}}", yaml));
+  const PastJobs past = ended_dependencies(spec);
   JobId id;
-  event(
-      [&](Core& core, Instant now) { id = core.submit({.spec = spec, .user = "ana"}, past, now); });
+  event([&](Core& core, Instant now) {
+    id = core.submit({.spec = spec, .user = "ana"}, past, caller, now);
+  });
   return id;
 }
 
+void World::act(Action action, JobId job, std::optional<std::int64_t> index) {
+  event([&](Core& core, Instant now) { core.act(action, job, index, "ana", now); });
+}
+
 void World::cancel(JobId job) {
-  event([&](Core& core, Instant now) { core.cancel(job, "ana", now); });
+  act(Action::cancel, job);
+}
+
+void World::retry(JobId job) {
+  const auto stored = store_.job(job);
+  if (!stored) fail(ErrorCode::not_found, "no job {}", job.value);
+  const Unstarted& unstarted = stored->job.unstarted;
+  Retry retry{stored->submission,
+              stored->job,
+              store_.tasks_to_retry(job, 1000),
+              unstarted.state == RunState::cancelled && !unstarted.positions.empty(),
+              std::nullopt,
+              ended_dependencies(stored->submission.spec)};
+  if (retry.tasks.empty() && !retry.unstarted) fail(ErrorCode::conflict, "nothing to retry");
+  event([&](Core& core, Instant now) { core.retry(retry, now); });
+}
+
+void World::set_pool(const std::string& name, const PoolSettings& settings) {
+  event([&](Core& core, Instant now) { core.set_pool(name, settings, "ana", now); });
+}
+
+void World::remove_pool(const std::string& name) {
+  if (core_->pools().table().find(name) == nullptr) fail(ErrorCode::not_found, "no pool {}", name);
+  event([&](Core& core, Instant now) { core.remove_pool(name, "ana", now); });
 }
 
 AttemptId World::attempt_of(JobId job) {
@@ -113,6 +148,16 @@ void World::end(JobId job, int rank, const Ending& ending) {
 
 void World::exit(JobId job, int code, int rank) {
   end(job, rank, {Cause::exited, code, code == 0 ? "" : fmt::format("exited with code {}", code)});
+}
+
+RankReport World::report_of(TaskId task, int code) const {
+  const Attempt* attempt = core_->jobs().attempt_of(core_->jobs().tasks().at(task));
+  ensure(attempt != nullptr, "the task is running");
+  return {.key = {{attempt->id, 0}, attempt->nonce}, .ending = Ending{Cause::exited, code}};
+}
+
+void World::exit(TaskId task, int code) {
+  report(core_->jobs().tasks().at(task).nodes.at(0), {report_of(task, code)});
 }
 
 void World::obey_stops() {
@@ -149,7 +194,18 @@ JobView World::job(JobId id) {
 }
 
 TaskView World::task(JobId id) {
-  return present(*core_, store_.tasks_of(id).at(0));
+  return task({id, 0});
+}
+
+TaskView World::task(TaskId id) {
+  const StoredJob stored = store_.job(id.job).value();
+  const std::vector<Task> records = store_.tasks_between(id.job, id.index, id.index);
+  return present(*core_, stored.submission.spec,
+                 records.empty() ? unstarted_task(stored.job, id.index) : records.front());
+}
+
+PoolView World::pool(const std::string& name) const {
+  return present(*core_, core_->pools().table().at(name));
 }
 
 std::vector<Order> World::orders(const std::string& node) const {

@@ -37,11 +37,18 @@ class World {
   void remove(const std::string& name, const Removal& removal = {});
 
   /// `yaml` has a job's keys other than its command.
-  JobId submit(const std::string& yaml = "");
+  JobId submit(const std::string& yaml = "", std::optional<AttemptId> caller = std::nullopt);
+  void act(Action action, JobId job, std::optional<std::int64_t> index = std::nullopt);
+  void retry(JobId job);
+  void set_pool(const std::string& name, const PoolSettings& settings);
+  void remove_pool(const std::string& name);
   void cancel(JobId job);
   /// The rank's agent reports this ending, and the master port with it.
   void end(JobId job, int rank, const Ending& ending);
   void exit(JobId job, int code, int rank = 0);
+  void exit(TaskId task, int code);
+  /// What the agent would say if the task exited.
+  RankReport report_of(TaskId task, int code) const;
   /// Every rank that the head has ordered to stop does so.
   void obey_stops();
 
@@ -53,9 +60,13 @@ class World {
   std::string nodes_of(const std::string& group_name);
   JobView job(JobId id);
   TaskView task(JobId id);
+  TaskView task(TaskId id);
+  PoolView pool(const std::string& name) const;
   std::vector<Order> orders(const std::string& node) const;
 
  private:
+  PastJobs ended_dependencies(const JobSpec& spec);
+
   Store store_;
   std::unique_ptr<Core> core_;
   std::int64_t starts_ = 0;

@@ -1,0 +1,138 @@
+#include <limits>
+
+#include "head/job_lookup.h"
+#include "head/routes.h"
+#include "model/limits.h"
+
+namespace schedd::head {
+namespace {
+
+constexpr int kSearchedForFailure = 100;
+
+std::optional<std::int64_t> task_of(const Call& call) {
+  const wire::Document body = call.body();
+  const auto field = wire::Keys(body.root(), {"task"})["task"];
+  if (!field) return std::nullopt;
+  return field->integer(0, std::numeric_limits<std::int64_t>::max());
+}
+
+void act(Engine& engine, Action action, const Call& call) {
+  const auto index = task_of(call);
+  with_job(engine, call, [=, &engine](const FoundJob& found) {
+    if (index) position_in(found, *index);
+    if (!has_ended(found.job.state)) {
+      engine.change([&](Core& core, Instant now) {
+        core.act(action, found.job.id, index, call.caller().user, now);
+      });
+    }
+    reply_when_ended(engine, call, found);
+  });
+}
+
+/// What a retry needs of the store.
+struct Stored {
+  std::optional<StoredJob> job;
+  std::vector<Task> tasks;
+  PastJobs dependencies;
+  std::optional<Notable> other_failure;
+};
+
+Stored read_for_retry(Store& store, JobId id, std::optional<std::int64_t> index) {
+  Stored stored{store.job(id)};
+  if (!stored.job) return stored;
+  Submission& submission = stored.job->submission;
+  if (has_ended(stored.job->job.state))
+    store.load_rows(submission, {0, submission.spec.tasks.size()});
+  stored.tasks = index ? store.tasks_between(id, *index, *index)
+                       : store.tasks_to_retry(id, limits::kTasksInRetry);
+  stored.dependencies = stored_dependencies(store, submission.spec);
+  for (const Task& task :
+       index ? store.tasks_to_retry(id, kSearchedForFailure) : std::vector<Task>()) {
+    if (stored.other_failure || task.state != RunState::failed || task.id.index == *index) continue;
+    stored.other_failure = {task.id.index, task.state, task.last_ending.value()};
+  }
+  return stored;
+}
+
+/// The tasks that are to run again: those that the store gave, and any that have ended since.
+std::vector<Task> tasks_to_retry(const Core& core, JobId id, std::vector<Task> stored,
+                                 std::optional<std::int64_t> index) {
+  const Table<Task>& table = core.jobs().tasks();
+  std::erase_if(stored, [&](const Task& task) { return table.find_recent(task.id) != nullptr; });
+  for (const auto& [task_id, task] : table.archived()) {
+    if (task_id.job == id) stored.push_back(task);
+  }
+  std::erase_if(stored, [&](const Task& task) {
+    const bool went_wrong = task.state == RunState::failed || task.state == RunState::cancelled;
+    return !went_wrong || (index ? task.id.index != *index : task.dropped);
+  });
+  return stored;
+}
+
+void retry_with(Engine& engine, const Call& call, JobId id, std::optional<std::int64_t> index,
+                Stored stored) {
+  const Core& core = engine.core();
+  const auto recent = recent_job(core, id);
+  // One that is due to be pruned may have been so since it was read.
+  if (!recent && (!stored.job || engine.is_beyond_history(stored.job->job))) no_such_job(core, id);
+  const FoundJob found = recent ? *recent : FoundJob{stored.job->submission, stored.job->job};
+  Retry retry{.job = found.job,
+              .tasks = tasks_to_retry(core, id, std::move(stored.tasks), index),
+              .other_failure = stored.other_failure,
+              .past = ended_dependencies(core, found.submission.spec, stored.dependencies),
+              .request_key = call.idempotency_key()};
+  if (!retry.request_key.empty() && retry.request_key == found.job.retry_key) {
+    return reply_when_ended(engine, call, found);
+  }
+  const Unstarted& unstarted = found.job.unstarted;
+  if (unstarted.state == RunState::cancelled) {
+    retry.unstarted = !index && !unstarted.positions.empty();
+    if (index && span_with(unstarted.positions, position_in(found, *index))) {
+      retry.tasks.push_back(unstarted_task(found.job, *index));
+    }
+  }
+  if (retry.tasks.empty() && !retry.unstarted) {
+    if (index)
+      fail(ErrorCode::conflict, "task {} of job {} has neither failed nor been cancelled", *index,
+           id.value);
+    fail(ErrorCode::conflict, "job {} has no task that failed, or was cancelled with the job",
+         id.value);
+  }
+  engine.admit_new_work();
+  if (has_ended(found.job.state)) retry.submission = found.submission;
+  engine.change([&](Core& changed, Instant now) { changed.retry(std::move(retry), now); });
+  reply_when_ended(engine, call, recent_job(core, id).value());
+}
+
+void retry(Engine& engine, const Call& call) {
+  const auto index = task_of(call);
+  with_job(engine, call, [=, &engine](const FoundJob& found) {
+    if (index) position_in(found, *index);
+    const JobId id = found.job.id;
+    call.with_store(
+        [=](Store& store) { return read_for_retry(store, id, index); },
+        [=, &engine](Stored stored) { retry_with(engine, call, id, index, std::move(stored)); });
+  });
+}
+
+}  // namespace
+
+void add_control_routes(Router& router, Engine& engine) {
+  for (const auto& [verb, action] : {std::pair("cancel", Action::cancel),
+                                     {"stop", Action::stop},
+                                     {"pause", Action::pause},
+                                     {"resume", Action::resume}}) {
+    router.add({"POST",
+                std::string("/v1/jobs/*/") + verb,
+                Audience::users,
+                {"wait"},
+                std::bind_front(act, std::ref(engine), action)});
+  }
+  router.add({"POST",
+              "/v1/jobs/*/retry",
+              Audience::users,
+              {"wait"},
+              std::bind_front(retry, std::ref(engine))});
+}
+
+}  // namespace schedd::head

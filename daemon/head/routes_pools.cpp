@@ -1,0 +1,65 @@
+#include "base/text.h"
+#include "core/present.h"
+#include "head/routes.h"
+#include "wire/requests.h"
+
+namespace schedd::head {
+namespace {
+
+const Pool& pool_in(const Engine& engine, const Call& call) {
+  const std::string& name = call.path_value(0);
+  const Pool* pool = engine.core().pools().table().find(name);
+  if (pool != nullptr) return *pool;
+  fail(ErrorCode::not_found, "there is no pool {}; {}see 'schedctl pool list'", quote(name),
+       is_own_pool(name) ? "a job's own goes once it is empty; " : "");
+}
+
+void list(Engine& engine, const Call& call) {
+  const int limit = page_limit(call);
+  const auto cursor = call.query("cursor");
+  const auto& pools = engine.core().pools().table().live();
+  Page<PoolView> page;
+  auto at = pools.upper_bound(cursor ? cursor->text() : "");
+  for (; at != pools.end() && std::ssize(page.items) < limit; ++at) {
+    page.items.push_back(present(engine.core(), at->second));
+  }
+  if (at != pools.end()) page.next = page.items.back().name;
+  call.reply(page);
+}
+
+void show(Engine& engine, const Call& call) {
+  call.reply(present(engine.core(), pool_in(engine, call)));
+}
+
+void set(Engine& engine, const Call& call) {
+  const PoolSettings settings = wire::read_pool_settings(call.body());
+  const std::string& name = call.path_value(0);
+  if (is_own_pool(name)) pool_in(engine, call);
+  engine.change(
+      [&](Core& core, Instant now) { core.set_pool(name, settings, call.caller().user, now); });
+  show(engine, call);
+}
+
+void remove(Engine& engine, const Call& call) {
+  const Pool pool = pool_in(engine, call);
+  engine.change(
+      [&](Core& core, Instant now) { core.remove_pool(pool.id, call.caller().user, now); });
+  engine.pool_waits().hold(pool.id, call, call.wait(), [&engine, call, pool](bool last_chance) {
+    const Pool* left = engine.core().pools().table().find(pool.id);
+    const bool answering = last_chance || left == nullptr;
+    if (answering) call.reply(present(engine.core(), left != nullptr ? *left : pool));
+    return answering;
+  });
+}
+
+}  // namespace
+
+void add_pool_routes(Router& router, Engine& engine) {
+  const auto to = [&](auto handler) { return std::bind_front(handler, std::ref(engine)); };
+  router.add({"GET", "/v1/pools", Audience::users, {"cursor", "limit"}, to(list)});
+  router.add({"GET", "/v1/pools/*", Audience::users, {}, to(show)});
+  router.add({"PATCH", "/v1/pools/*", Audience::users, {}, to(set)});
+  router.add({"DELETE", "/v1/pools/*", Audience::users, {"wait"}, to(remove)});
+}
+
+}  // namespace schedd::head

@@ -1,0 +1,189 @@
+#include "keeper/supervisor.h"
+
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include "base/size.h"
+
+#include "keeper/start.h"
+
+#include "process/procfs.h"
+#include "process/self.h"
+
+namespace schedd::keeper {
+namespace {
+
+constexpr Duration kSampleInterval{100};
+/// A process can fork between our listing it and our killing it, so killing is repeated.
+constexpr Duration kKillInterval{20};
+
+/// SIGCONT lets a stopped process act on the signal.
+void ask_to_end(pid_t pid) {
+  kill(pid, SIGTERM);
+  kill(pid, SIGCONT);
+}
+
+Ending ending_from(int status) {
+  if (WIFEXITED(status)) {
+    const int code = WEXITSTATUS(status);
+    return {Cause::exited, code, code == 0 ? "" : fmt::format("exited with code {}", code)};
+  }
+  const int signal = WTERMSIG(status);
+  const char* name = sigabbrev_np(signal);
+  return {Cause::exited, 128 + signal,
+          fmt::format("killed by signal {}{}", signal,
+                      name != nullptr ? fmt::format(" (SIG{})", name) : "")};
+}
+
+}  // namespace
+
+Supervisor::Supervisor(const process::Assignment& assignment, Control& control, int socket)
+    : control_(control), memory_limit_(assignment.launch.memory_limit) {
+  check_directory(assignment.launch);
+  serve(assignment);
+  if (!assignment.cgroup.empty()) cgroup_.emplace(assignment.cgroup, memory_limit_).enter();
+  try {
+    first_ = start_command(assignment.launch, out_.take_write_end().get(),
+                           err_.take_write_end().get(), socket);
+  } catch (const StartFailure&) {
+    if (cgroup_) cgroup_->leave();
+    throw;
+  }
+  if (cgroup_) cgroup_->leave();
+  if (memory_limit_ > 0 && !cgroup_) sample_at_ = process::steady_clock() + kSampleInterval;
+}
+
+void Supervisor::serve(const process::Assignment& assignment) {
+  if (first_ != 0) drain();
+  output_ = open_output(assignment.launch);
+  out_.lead_to(assignment.out_log, assignment.most_log_bytes, output_.get());
+  err_.lead_to(assignment.err_log, assignment.most_log_bytes, output_.get());
+  grace_ = assignment.launch.grace;
+}
+
+void Supervisor::set_time_limit(std::optional<Duration> limit, std::string reason) {
+  time_up_at_ = limit ? process::steady_clock() + *limit : kNever;
+  time_up_reason_ = std::move(reason);
+}
+
+void Supervisor::stop(Ending verdict) {
+  if (is_stopping()) return;
+  verdict_ = std::move(verdict);
+  ask_to_end(first_);
+  kill_at_ = process::steady_clock() + grace_;
+}
+
+void Supervisor::limit_grace(Duration most) {
+  grace_ = std::min(grace_, most);
+  if (kill_at_ != kNever) kill_at_ = std::min(kill_at_, process::steady_clock() + grace_);
+}
+
+/// Returns whether any process is left.
+bool Supervisor::reap() {
+  while (true) {
+    int status = 0;
+    const pid_t pid = waitpid(-1, &status, WNOHANG | __WALL);
+    if (pid <= 0) return pid == 0;
+    if (pid == first_ && !first_status_) first_status_ = status;
+  }
+}
+
+bool Supervisor::tend() {
+  if (!reap()) return false;
+  const Duration now = process::steady_clock();
+  if (now >= time_up_at_) {
+    time_up_at_ = kNever;
+    stop({.cause = Cause::time_limit, .reason = time_up_reason_});
+  }
+  if (first_status_ && !std::exchange(leftovers_warned_, true)) {
+    for (const pid_t pid : process::descendants_of(getpid())) ask_to_end(pid);
+    kill_at_ = std::min(kill_at_, now + grace_);
+  }
+  if (now >= sample_at_) sample(now);
+  if (now >= kill_at_) {
+    for (const pid_t pid : process::descendants_of(getpid())) kill(pid, SIGKILL);
+    kill_at_ = now + kKillInterval;
+  }
+  return true;
+}
+
+void Supervisor::sample(Duration now) {
+  sample_at_ = now + kSampleInterval;
+  const std::vector<pid_t> processes = process::descendants_of(getpid());
+  if (process::resident_memory(processes) <= memory_limit_) return;
+  const std::int64_t used = process::owned_memory(processes);
+  // The exact count walks page tables; keep it to a tenth of the time.
+  sample_at_ = std::max(sample_at_, now + 10 * (process::steady_clock() - now));
+  if (used <= memory_limit_) return;
+  if (!first_status_) blame_memory(used);
+  sample_at_ = kNever;
+  kill_at_ = now;
+}
+
+void Supervisor::blame_memory(std::int64_t used) {
+  if (verdict_) return;
+  verdict_ = {.cause = Cause::out_of_memory,
+              .reason = fmt::format("ran out of memory: it used {}, and its limit is {}",
+                                    format_size(used), format_size(memory_limit_))};
+}
+
+void Supervisor::wait(pollfd other, Duration deadline) {
+  constexpr Duration kLongestWait = std::chrono::hours(1);
+  const Duration next = std::min({time_up_at_, sample_at_, kill_at_, deadline});
+  const Duration timeout = std::clamp(next - process::steady_clock(), Duration(0), kLongestWait);
+  std::array<pollfd, 5> watched{{{out_.read_end(), POLLIN},
+                                 {err_.read_end(), POLLIN},
+                                 {control_.socket(), POLLIN},
+                                 {control_.signals(), POLLIN},
+                                 other}};
+  poll(watched.data(), watched.size(), static_cast<int>(timeout.count()));
+  if (watched[0].revents != 0) out_.pump();
+  if (watched[1].revents != 0) err_.pump();
+  if (watched[2].revents != 0) control_.read_socket();
+  if (watched[3].revents != 0) control_.read_signals();
+}
+
+void Supervisor::drain() {
+  // What was written before now fits in the pipes, however large they were made.
+  for (LogPipe* pipe : {&out_, &err_}) {
+    for (int reads = 0; reads < 1024 && pipe->pump();) ++reads;
+  }
+}
+
+Ending Supervisor::with_trouble(Ending ending) const {
+  const std::string& trouble = out_.trouble().empty() ? err_.trouble() : out_.trouble();
+  if (!trouble.empty()) ending.reason += (ending.reason.empty() ? "" : "; ") + trouble;
+  return ending;
+}
+
+Ending Supervisor::finish() {
+  drain();
+  if (cgroup_ && cgroup_->ran_out_of_memory()) {
+    blame_memory(cgroup_->peak_memory().value_or(memory_limit_));
+  }
+  const Ending ending = ending_from(first_status_.value());
+  return with_trouble(verdict_ ? Ending{verdict_->cause, ending.exit_code, verdict_->reason}
+                               : ending);
+}
+
+void start_clock(Supervisor& supervisor, const Launch& launch) {
+  const auto& limit = launch.time_limit;
+  supervisor.set_time_limit(limit,
+                            limit ? "reached its time limit of " + format_duration(*limit) : "");
+}
+
+Ending run_once(const process::Assignment& assignment, Control& control) {
+  Supervisor supervisor(assignment, control);
+  start_clock(supervisor, assignment.launch);
+  while (supervisor.tend()) {
+    if (control.stop_requested()) supervisor.stop({.cause = Cause::cancelled, .reason = "stopped"});
+    supervisor.wait();
+  }
+  return supervisor.finish();
+}
+
+}  // namespace schedd::keeper

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <poll.h>
+
+#include "keeper/control.h"
+#include "keeper/log_pipe.h"
+#include "process/cgroup.h"
+
+namespace schedd::keeper {
+
+inline constexpr Duration kNever = Duration::max();
+
+/// A command and every process that it starts: their logs, their limits and their end. This process
+/// must be a subreaper with no other children. Times are those of process::steady_clock().
+class Supervisor {
+ public:
+  /// Starts the command, with `socket`, if any, as its descriptor 3. Throws StartFailure or Error.
+  Supervisor(const process::Assignment& assignment, Control& control, int socket = -1);
+
+  /// From now on the logs and the grace are this assignment's. Throws StartFailure.
+  void serve(const process::Assignment& assignment);
+  /// Stops the processes after this long, for this reason.
+  void set_time_limit(std::optional<Duration> limit, std::string reason);
+  /// Sends SIGTERM, and SIGKILL after the grace. The first verdict stands.
+  void stop(Ending verdict);
+  Duration grace() const { return grace_; }
+  void limit_grace(Duration most);
+  bool is_stopping() const { return verdict_ || first_status_; }
+  bool has_verdict() const { return verdict_.has_value(); }
+
+  /// Reaps, and does what is due. Returns whether any process is left.
+  bool tend();
+  /// Moves logs until something happens here or to `other`, or until `deadline`.
+  void wait(pollfd other = {.fd = -1}, Duration deadline = kNever);
+  /// Moves what has been written so far to the logs.
+  void drain();
+  /// Adds what went wrong with the logs, if anything did.
+  Ending with_trouble(Ending ending) const;
+  /// Once tend() has returned false.
+  Ending finish();
+
+ private:
+  bool reap();
+  void sample(Duration now);
+  void blame_memory(std::int64_t used);
+
+  Control& control_;
+  std::int64_t memory_limit_;
+  Duration grace_{};
+  process::Descriptor output_;
+  LogPipe out_;
+  LogPipe err_;
+  std::optional<process::TaskCgroup> cgroup_;
+
+  pid_t first_ = 0;
+  std::optional<int> first_status_;
+  /// Why the keeper stopped the rank, if it did.
+  std::optional<Ending> verdict_;
+  bool leftovers_warned_ = false;
+  Duration time_up_at_ = kNever;
+  std::string time_up_reason_;
+  Duration sample_at_ = kNever;
+  Duration kill_at_ = kNever;
+};
+
+/// Holds the supervised processes to the launch's time limit, counted from now.
+void start_clock(Supervisor& supervisor, const Launch& launch);
+
+/// Runs one rank, and returns once every process that it started is gone. Throws as Supervisor
+/// does.
+Ending run_once(const process::Assignment& assignment, Control& control);
+
+}  // namespace schedd::keeper

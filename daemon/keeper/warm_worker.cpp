@@ -1,0 +1,190 @@
+#include "keeper/warm_worker.h"
+
+#include <fcntl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <array>
+
+#include "process/self.h"
+#include "wire/codec.h"
+
+namespace schedd::keeper {
+namespace {
+
+using process::Outcome;
+
+/// Each token covers the one before it, so that the file is never cut or replaced.
+constexpr std::size_t kTokenFileBytes = 256;
+constexpr std::size_t kLongestError = 1000;
+
+process::Descriptor make_token_file(const process::Path& path) {
+  process::Descriptor file = process::open_file(path, O_WRONLY | O_CREAT | O_TRUNC);
+  if (!file) process::fail_on("write", path);
+  return file;
+}
+
+Outcome outcome_of(const worker::Result& result) {
+  if (result.error) {
+    return {{Cause::exited, 1, "the worker reported: " + result.error->substr(0, kLongestError)},
+            "{}"};
+  }
+  try {
+    return {{Cause::exited, 0}, wire::encode(worker::trial_results(result.json))};
+  } catch (const Error& error) {
+    return {{Cause::exited, 1, fmt::format("the worker's result cannot be kept: {}", error.what())},
+            "{}"};
+  }
+}
+
+}  // namespace
+
+WarmWorker::Sockets::Sockets() {
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+    process::fail_on("make a socket for", "the worker");
+  }
+  ours = process::Descriptor(ends[0]);
+  theirs = process::Descriptor(ends[1]);
+}
+
+WarmWorker::WarmWorker(const process::Assignment& assignment, Control& control)
+    : control_(control),
+      token_file_(make_token_file(assignment.trial.value().token_file)),
+      supervisor_(assignment, control, sockets_.theirs.get()) {
+  sockets_.theirs = process::Descriptor();
+  const Duration patience = assignment.trial->startup_timeout;
+  supervisor_.set_time_limit(patience,
+                             fmt::format("the worker did not say {{\"ready\": true}} within {}",
+                                         format_duration(patience)));
+}
+
+WarmWorker::~WarmWorker() {
+  sockets_.ours = process::Descriptor();
+  supervisor_.set_time_limit(std::min(process::kWorkerTimeToExit, supervisor_.grace()), "");
+  supervisor_.limit_grace(process::kIdleWorkerGrace);
+  while (supervisor_.tend()) supervisor_.wait();
+  supervisor_.drain();
+}
+
+void WarmWorker::show_token(std::string token) const {
+  token.resize(kTokenFileBytes, ' ');
+  // If this fails, the task's calls to the head say that they lack its token.
+  std::ignore = pwrite(token_file_.get(), token.data(), token.size(), 0);
+}
+
+void WarmWorker::hang_up(Ending verdict) {
+  supervisor_.stop(std::move(verdict));
+  unsent_.clear();
+  shutdown(sockets_.ours.get(), SHUT_WR);
+}
+
+void WarmWorker::send() {
+  if (unsent_.empty()) return;
+  const ssize_t size =
+      ::send(sockets_.ours.get(), unsent_.data(), unsent_.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
+  if (size >= 0) {
+    unsent_.erase(0, size);
+  } else if (errno != EAGAIN) {
+    left_unread_ = true;
+    unsent_.clear();
+  }
+}
+
+std::optional<worker::Reply> WarmWorker::receive() {
+  std::array<char, 65536> buffer;
+  // A bound, so that endless blank lines cannot keep the limits from being enforced.
+  for (int reads = 0; !deaf_; ++reads) {
+    try {
+      if (auto reply = conversation_.next_reply()) return reply;
+    } catch (const Error& error) {
+      deaf_ = true;
+      hang_up({.cause = Cause::exited, .reason = error.what()});
+      break;
+    }
+    if (reads == 64) break;
+    const ssize_t size = recv(sockets_.ours.get(), buffer.data(), buffer.size(), MSG_DONTWAIT);
+    if (size < 0 && errno == EAGAIN) break;
+    if (size > 0) {
+      conversation_.receive({buffer.data(), static_cast<std::size_t>(size)});
+    } else {
+      deaf_ = true;
+      left_unread_ = left_unread_ || size < 0;
+      give_up_at_ = process::steady_clock() + process::kWorkerTimeToExit;
+    }
+  }
+  return std::nullopt;
+}
+
+void WarmWorker::wait() {
+  if (process::steady_clock() >= give_up_at_) {
+    give_up_at_ = kNever;
+    hang_up({.cause = Cause::exited, .reason = "the worker closed its socket without an answer"});
+  }
+  const auto events = static_cast<short>(POLLIN | (unsent_.empty() ? 0 : POLLOUT));
+  supervisor_.wait({deaf_ ? -1 : sockets_.ours.get(), events}, give_up_at_);
+}
+
+Ending WarmWorker::ending_without_answer() {
+  const bool by_itself = !supervisor_.has_verdict();
+  Ending ending = supervisor_.finish();
+  if (by_itself && ending.cause == Cause::exited) {
+    ending.reason = fmt::format(
+        "the worker ended {}{}",
+        conversation_.is_ready() ? "without an answer" : "before it said {\"ready\": true}",
+        ending.reason.empty() ? "" : ": " + ending.reason);
+    if (!conversation_.is_ready() && ending.exit_code == 0) {
+      ending.reason +=
+          "; with --reuse the command must speak the worker protocol, as schedd.trials() does";
+    }
+  }
+  // Whatever its code, the task was not done.
+  if (ending.succeeded()) ending.exit_code.reset();
+  return ending;
+}
+
+std::optional<Outcome> WarmWorker::run(const process::Assignment& assignment) {
+  if (has_answered_) supervisor_.serve(assignment);
+  show_token(assignment.trial.value().token);
+  bool asked = false;
+  std::optional<worker::Reply> reply;
+  for (bool alive = true; alive;) {
+    alive = supervisor_.tend();
+    if (control_.stop_requested()) hang_up({.cause = Cause::cancelled, .reason = "stopped"});
+    if (!reply) reply = receive();
+    if (reply && !supervisor_.is_stopping()) break;
+    if (conversation_.is_ready() && !supervisor_.is_stopping() && !std::exchange(asked, true)) {
+      unsent_ = conversation_.ask({assignment.trial->item}).line;
+      start_clock(supervisor_, assignment.launch);
+    }
+    send();
+    if (alive) wait();
+  }
+  show_token("");
+  const bool was_warm = std::exchange(has_answered_, reply.has_value());
+  if (!reply) {
+    const bool never_read = was_warm && (left_unread_ || !asked) && !control_.stop_requested();
+    if (never_read && (!asked || !supervisor_.has_verdict())) return std::nullopt;
+    return Outcome{ending_without_answer()};
+  }
+
+  Outcome outcome = outcome_of(reply->results.front());
+  outcome.warm = !supervisor_.is_stopping();
+  supervisor_.set_time_limit(std::nullopt, "");
+  supervisor_.drain();
+  outcome.ending =
+      supervisor_.has_verdict() ? supervisor_.finish() : supervisor_.with_trouble(outcome.ending);
+  return outcome;
+}
+
+bool WarmWorker::idle() {
+  while (supervisor_.tend() && !supervisor_.is_stopping() && control_.socket() >= 0) {
+    receive();
+    if (deaf_) break;
+    if (control_.has_assignment()) return true;
+    wait();
+  }
+  return false;
+}
+
+}  // namespace schedd::keeper

@@ -1,0 +1,35 @@
+#include "base/spans.h"
+
+#include <algorithm>
+
+namespace schedd {
+namespace {
+
+/// The first span that ends beyond `number`.
+std::ptrdiff_t seek(const Spans& spans, std::int64_t number) {
+  return std::ranges::upper_bound(spans, number, {}, &Span::end) - spans.begin();
+}
+
+}  // namespace
+
+std::int64_t size_of(const Spans& spans) {
+  std::int64_t size = 0;
+  for (const Span& span : spans) size += span.end - span.begin;
+  return size;
+}
+
+std::optional<Span> span_with(const Spans& spans, std::int64_t number) {
+  const auto found = spans.begin() + seek(spans, number);
+  if (found == spans.end() || found->begin > number) return std::nullopt;
+  return *found;
+}
+
+void take_from(Spans& spans, std::int64_t number) {
+  auto at = spans.begin() + seek(spans, number);
+  const Span below{at->begin, number};
+  at->begin = number + 1;
+  if (at->begin == at->end) at = spans.erase(at);
+  if (below.begin < below.end) spans.insert(at, below);
+}
+
+}  // namespace schedd

@@ -1,0 +1,152 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "cluster/groups.h"
+#include "model/limits.h"
+
+namespace schedd {
+
+const std::set<GroupId>& Groups::in_pool(const std::string& pool) const {
+  static const std::set<GroupId> none;
+  const auto found = by_pool_.find(pool);
+  return found == by_pool_.end() ? none : found->second;
+}
+
+std::optional<GroupId> Groups::idle_group_for(const Lease& lease) const {
+  const Group* last = lease.last_group ? table_.find(*lease.last_group) : nullptr;
+  if (last != nullptr && last->kept_for == lease.task && is_idle_in_pool(*last)) return last->id;
+  if (const auto spare = idle_.spare(lease.pool, lease.shape, lease.signature)) return spare;
+  const auto other = idle_.any(lease.pool, lease.shape);
+  const bool has_free_room = other && table_.live().size() < limits::kLiveGroups &&
+                             std::holds_alternative<Plan>(place(lease.shape, nodes_.index()));
+  return has_free_room ? std::nullopt : other;
+}
+
+Group& Groups::make_for_pool(const Lease& lease, Plan plan, Instant now) {
+  const auto name_for = [&](std::int64_t id) { return fmt::format("{}-{}", lease.pool, id); };
+  // A user may have given a group the name that this id would bring.
+  while (by_name_.contains(name_for(++counters_.last_group))) {
+  }
+  Group& group = table_.insert({.id = GroupId{counters_.last_group},
+                                .name = name_for(counters_.last_group),
+                                .user = lease.user,
+                                .shape = lease.shape,
+                                .places = std::move(plan),
+                                .pool = lease.pool,
+                                .created_at = now});
+  by_name_[group.name] = group.id;
+  by_pool_[group.pool].insert(group.id);
+  return group;
+}
+
+std::variant<GroupId, Refusal> Groups::lease(const Lease& lease, Instant now) {
+  Group* group = nullptr;
+  if (const auto idle = idle_group_for(lease)) {
+    group = &table_.edit(*idle);
+    idle_.take_out(*group);
+    release(*group);
+  } else {
+    if (table_.live().size() >= limits::kLiveGroups) return Refusal::no_room;
+    auto room = make_room(lease.shape, now);
+    if (const auto* refusal = std::get_if<Refusal>(&room)) return *refusal;
+    group = &make_for_pool(lease, std::get<Plan>(std::move(room)), now);
+  }
+  if (group->worker && (group->worker->signature != lease.signature || group->user != lease.user)) {
+    drop_worker(*group);
+  }
+  group->state = GroupState::in_use;
+  group->user = lease.user;
+  group->age = lease.age;
+  group->hosts_driver = lease.for_driver;
+  group->kept_for.reset();
+  group->reason.clear();
+  set_expiry(*group, std::nullopt);
+  book(*group);
+  return group->id;
+}
+
+void Groups::give_back(GroupId id, Duration removal_delay, Instant now) {
+  Group& group = table_.edit(id);
+  const auto is_unwelcome = [&](const Place& place) { return !is_welcome(group, place.node); };
+  if (group.closing || is_broken(group) || std::ranges::any_of(group.places, is_unwelcome)) {
+    return remove(id, group.closing && !group.reason.empty() ? group.reason : "its task ended",
+                  now);
+  }
+  interiors_.erase(id);
+  roomier_.erase(id);
+  group.hosts_driver = false;
+  rest(group, removal_delay, now);
+  queue_.reconsider();
+}
+
+/// Puts a pool's group, in which nothing runs, in the state that its worker and its task call for.
+void Groups::rest(Group& group, Duration removal_delay, Instant now) {
+  release(group);
+  if (group.worker) {
+    group.state = GroupState::cached;
+  } else {
+    group.state = group.kept_for ? GroupState::ready : GroupState::retiring;
+  }
+  book(group);
+  idle_.add(group);
+  if (const auto task = group.kept_for) {
+    group.reason = fmt::format("kept for task {} of job {}", task->index, task->job.value);
+    return;
+  }
+  group.reason = "its pool had no more work for it";
+  set_expiry(group, now + removal_delay);
+  if (removal_delay == Duration(0)) spent_.push_back(group.id);
+}
+
+void Groups::remove_spent(Instant now) {
+  for (const GroupId id : std::exchange(spent_, {})) {
+    const Group* group = table_.find(id);
+    if (group != nullptr && group->expires_at && *group->expires_at <= now) {
+      remove(id, group->reason, now);
+    }
+  }
+}
+
+void Groups::keep_for(GroupId id, TaskId task) {
+  table_.edit(id).kept_for = task;
+}
+
+void Groups::stop_keeping(GroupId id, Duration removal_delay, Instant now) {
+  Group& group = table_.edit(id);
+  idle_.take_out(group);
+  group.kept_for.reset();
+  if (is_idle_in_pool(group)) rest(group, removal_delay, now);
+}
+
+void Groups::restart_delays(const std::string& pool, Duration removal_delay, Instant now) {
+  for (const GroupId id : in_pool(pool)) {
+    if (table_.at(id).expires_at) rest(table_.edit(id), removal_delay, now);
+  }
+}
+
+void Groups::set_worker(GroupId id, std::optional<Worker> worker) {
+  Group& group = table_.edit(id);
+  drop_worker(group);
+  group.worker = std::move(worker);
+}
+
+void Groups::drop_worker(Group& group) {
+  if (!std::exchange(group.worker, std::nullopt)) return;
+  for (const Place& place : group.places) {
+    if (place.node) effects_.nodes.insert(place.node);
+  }
+}
+
+void Groups::forget_gang_workers_on(NodeId node) {
+  for (const GroupId id : groups_on(node, Hold::yielding)) {
+    if (!table_.at(id).worker || table_.at(id).places.size() == 1) continue;
+    Group& group = table_.edit(id);
+    idle_.take_out(group);
+    drop_worker(group);
+    group.state = group.kept_for ? GroupState::ready : GroupState::retiring;
+    idle_.add(group);
+  }
+}
+
+}  // namespace schedd

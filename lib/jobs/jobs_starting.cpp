@@ -1,0 +1,194 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "jobs/jobs.h"
+#include "jobs/launch.h"
+
+namespace schedd {
+namespace {
+
+std::vector<Rank> ranks_for(const Group& group, const std::vector<Seat>& seats,
+                            const Nodes& nodes) {
+  std::vector<Rank> ranks;
+  for (const Seat& seat : seats) {
+    const Place& place = group.places[seat.bundle];
+    const NodeSpec& node = nodes.table().at(place.node).spec;
+    Rank& rank = ranks.emplace_back(Rank{seat, place.node, node.name});
+    for (const int gpu : seat.gpus) rank.gpus.push_back(node.gpus.at(place.gpus.at(gpu)));
+  }
+  return ranks;
+}
+
+/// The whole of each bundle or, for a driver, of the first.
+std::vector<Seat> whole_bundles(const Group& group) {
+  std::vector<Seat> seats(group.hosts_driver ? 1 : group.places.size());
+  for (int i = 0; i < std::ssize(seats); ++i) {
+    seats[i].bundle = i;
+    for (int gpu = 0; gpu < std::ssize(group.places[i].gpus); ++gpu) seats[i].gpus.push_back(gpu);
+  }
+  return seats;
+}
+
+/// Whether some of what `held` takes on `node` could be of use to `shape`.
+bool could_use(const Shape& shape, const Resources& held, const NodeSpec& node) {
+  return shape.admits(node.labels) && std::ranges::any_of(shape.bundles, [&](const auto& bundle) {
+           const auto is_wanted = [&](const auto& entry) { return !bundle[entry.first].is_zero(); };
+           return node.total.covers(bundle) && std::ranges::any_of(held, is_wanted);
+         });
+}
+
+}  // namespace
+
+std::optional<Refusal> Jobs::take_turn(JobId claimant, Instant now) {
+  const std::string pool = pool_of(claimant);
+  const JobId id = pools_.first_in_line(pool, spec_of(claimant).shape);
+  const Submission& submission = submissions_.at(id);
+  const JobSpec& spec = submission.spec;
+  const TaskId task = tasks_.next_of(id);
+  const Task* record = tasks().find(task);
+  const std::int64_t signature = spec.reuse ? worker_signature(spec) : 0;
+  const auto leased = groups_.lease({.pool = pool,
+                                     .shape = spec.shape,
+                                     .user = submission.user,
+                                     .age = jobs_.at(claimant).age,
+                                     .task = task,
+                                     .last_group = record != nullptr ? record->group : std::nullopt,
+                                     .signature = signature,
+                                     .for_driver = spec.driver},
+                                    now);
+  if (const auto* refusal = std::get_if<Refusal>(&leased)) return *refusal;
+
+  // The claimant inherited an earlier place. That is the pool's, whose jobs start in their order.
+  if (id != claimant) {
+    for (const JobId job : {id, claimant}) set_demand(jobs_.at(job), 0);
+    std::swap(jobs_.edit(id).age, jobs_.edit(claimant).age);
+    update(claimant, now);
+  }
+  const Group& group = groups_.table().at(std::get<GroupId>(leased));
+  if (spec.reuse && !group.worker) {
+    groups_.set_worker(group.id, Worker{new_worker_name(group.id), signature});
+  }
+  const bool takes_turns = !spec.gang && !spec.driver;
+  begin(assign(task, group, whole_bundles(group), takes_turns ? 1 : 0,
+               spec.reuse ? group.worker->name : "", now),
+        now);
+  update(id, now);
+  return std::nullopt;
+}
+
+void Jobs::fill_groups(Instant now) {
+  for (const GroupId id : groups_.take_roomier()) {
+    const auto tenants = tenants_.find(id);
+    if (tenants == tenants_.end()) continue;
+    tenants->second.waiting.reconsider();
+    newly_awaited_groups_.insert(id);
+  }
+  for (const GroupId id : std::exchange(newly_awaited_groups_, {})) {
+    const auto tenants = tenants_.find(id);
+    if (tenants != tenants_.end()) fill(id, tenants->second, now);
+  }
+  warm_seats_.clear();
+}
+
+void Jobs::fill(GroupId id, Tenants& tenants, Instant now) {
+  while (const auto turn = tenants.waiting.next()) {
+    const auto seats = groups_.find_seats(id, turn->shape);
+    if (!seats) {
+      tenants.waiting.refuse(turn->shape, Refusal::no_room, now);
+      continue;
+    }
+    const JobId job = std::get<JobId>(turn->claimant);
+    const Group& group = groups_.table().at(id);
+    begin(assign(tasks_.next_of(job), group, *seats, 0, worker_for_seats(job, group, *seats), now),
+          now);
+    update(job, now);
+  }
+}
+
+std::string Jobs::worker_for_seats(JobId job, const Group& group, const std::vector<Seat>& seats) {
+  if (!spec_of(job).reuse) return "";
+  for (auto [at, end] = warm_seats_.equal_range(job); at != end; ++at) {
+    if (at->second.seats == seats) return warm_seats_.extract(at).mapped().worker;
+  }
+  return new_worker_name(group.id);
+}
+
+std::string Jobs::new_worker_name(GroupId group) {
+  return fmt::format("{}.{}", group.value, ++nonce_);
+}
+
+/// Orders the task's next attempt. The task stays pending until begin().
+AttemptId Jobs::assign(TaskId id, const Group& group, const std::vector<Seat>& seats,
+                       std::int64_t turn, std::string worker, Instant now) {
+  const JobSpec& spec = spec_of(id.job);
+  if (has_seats(group)) groups_.occupy(group.id, spec.ranks(), seats);
+  const Task& task = tasks_.record(id);
+  tasks_.set_waiting(id, false);
+  let_go_of_group(task, now);
+
+  Attempt attempt{.id = {id, task.attempt + 1},
+                  .nonce = nonce_,
+                  .group = group.id,
+                  .ranks = ranks_for(group, seats, nodes_),
+                  .turn = turn,
+                  .worker = std::move(worker),
+                  .started_at = now};
+  if (spec.gang) {
+    const Node& master = nodes_.table().at(attempt.ranks.front().node);
+    attempt.master_address = address_in_gang(master, attempt, nodes_);
+  }
+  if (spec.driver) attempt.master_address = address_of_driver(group, nodes_);
+  attempts_.start(std::move(attempt));
+  return {id, task.attempt + 1};
+}
+
+void Jobs::begin(AttemptId id, Instant now) {
+  attempts_.set_started(id, now);
+  const Attempt& attempt = attempts_.table().at(id);
+  Job& job = jobs_.edit(id.task.job);
+  if (!job.started_at) job.started_at = now;
+  if (!job.group) pools_.count_running(pool_of(job.id), 1);
+
+  Task& task = tasks_.edit(id.task);
+  tasks_.set_state(task, RunState::running, now);
+  task.attempt = id.number;
+  task.group = attempt.group;
+  task.started_at = now;
+  task.nodes.clear();
+  for (const Rank& rank : attempt.ranks) task.nodes.push_back(rank.node_name);
+  effects_.queue_waits.push_back(
+      std::max(now - std::max(task.queued_at, job.queued_at), Duration(0)));
+}
+
+/// Not if the group should come free instead: it is unwanted, over a limit, or better work waits.
+bool Jobs::may_send_ahead(const Job& job, const Group& group) const {
+  const Node& node = nodes_.table().at(group.places.front().node);
+  const auto is_rival = [&](const Shape& shape) {
+    return could_use(shape, group.shape.bundles.front(), node.spec);
+  };
+  return !group.closing && node.takes_work() && group.shape.admits(node.spec.labels) &&
+         pools_.headroom(group.pool) >= 0 && !pools_.has_demand_before(group.pool, job.id) &&
+         !queue_.any_older(job.age, is_rival);
+}
+
+void Jobs::send_ahead(Instant now) {
+  for (const GroupId id : std::exchange(hungry_groups_, {})) {
+    const std::vector<AttemptId> line = attempts_.in_group(id);
+    if (line.empty()) continue;
+    const Attempt& last = attempts_.table().at(line.back());
+    const Job& job = jobs_.at(last.id.task.job);
+    const Group& group = groups_.table().at(id);
+    // Near the end of a job, each of its groups gets a share of what is left.
+    const std::int64_t share =
+        tasks_.waiting_in(job.id) / std::max<std::int64_t>(job.counts.running, 1);
+    const std::int64_t more = std::min(pace_.depth(job.id) + 1 - std::ssize(line), share);
+    if (more <= 0 || last.turn == 0 || last.ending || !may_send_ahead(job, group)) continue;
+    for (std::int64_t i = 1; i <= more; ++i) {
+      assign(tasks_.next_of(job.id), group, seats_of(last), last.turn + i, last.worker, now);
+    }
+    update(job.id, now);
+  }
+}
+
+}  // namespace schedd

@@ -1,0 +1,69 @@
+"""Submit jobs to a schedd cluster, and run as one of its workers."""
+
+# Names are loaded on first use, so that a worker does not pay for the HTTP client when it starts.
+TYPE_CHECKING = False
+
+__all__ = [
+    "BadInput",
+    "Client",
+    "Conflict",
+    "Error",
+    "Group",
+    "GroupInfo",
+    "Job",
+    "JobInfo",
+    "NotFound",
+    "Pool",
+    "PoolInfo",
+    "Report",
+    "Status",
+    "Task",
+    "Timeout",
+    "Unauthorized",
+    "Unreachable",
+    "report",
+    "serve",
+    "trials",
+]
+
+if TYPE_CHECKING:
+    from ._client import Client
+    from ._errors import BadInput, Conflict, Error, NotFound, Timeout, Unauthorized, Unreachable
+    from ._group import Group
+    from ._job import Job
+    from ._pool import Pool
+    from ._records import GroupInfo, JobInfo, PoolInfo, Report, Status, Task
+    from ._report import report
+    from ._serve import serve
+    from ._trials import trials
+else:
+    _NAMES_BY_MODULE = {
+        "_client": ["Client"],
+        "_errors": [
+            "BadInput",
+            "Conflict",
+            "Error",
+            "NotFound",
+            "Timeout",
+            "Unauthorized",
+            "Unreachable",
+        ],
+        "_group": ["Group"],
+        "_job": ["Job"],
+        "_pool": ["Pool"],
+        "_records": ["GroupInfo", "JobInfo", "PoolInfo", "Report", "Status", "Task"],
+        "_report": ["report"],
+        "_serve": ["serve"],
+        "_trials": ["trials"],
+    }
+
+    def __getattr__(name):
+        for module_name, names in _NAMES_BY_MODULE.items():
+            if name in names:
+                module = __import__(f"{__name__}.{module_name}", fromlist=names)
+                globals()[name] = getattr(module, name)
+                return globals()[name]
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__():
+        return sorted({*globals(), *__all__})

@@ -1,0 +1,119 @@
+"""A worker's end of the worker protocol. Every worker loads this, so it imports little."""
+
+import json
+import os
+import sys
+
+from ._encoding import encode
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator, Sequence
+    from typing import Any
+
+_READ_BYTES = 1 << 16
+_LONGEST_MESSAGE = 1000
+
+
+class Batch:
+    """Items that are answered together."""
+
+    def __init__(self, line: bytes) -> None:
+        message = json.loads(line)
+        self.id: int = message["id"]
+        self.items: list[Any] = message["items"]
+
+    def answer(self, outcomes: "Sequence[object]") -> bytes:
+        """The message for one outcome an item: its result, or the exception that fails it."""
+        results = []
+        errors = {}
+        for position, outcome in enumerate(outcomes):
+            result = b"null"
+            if isinstance(outcome, BaseException):
+                errors[position] = _describe(outcome)
+            else:
+                try:
+                    result = encode(outcome)
+                except Exception as error:
+                    errors[position] = f"the result cannot be sent as JSON: {_describe(error)}"
+            results.append(result)
+        fields = b'"id":%b,"results":[%b]' % (encode(self.id), b",".join(results))
+        if errors:
+            fields += b',"errors":%b' % encode(errors)
+        return b"{%b}" % fields
+
+    def failure(self, error: BaseException) -> bytes:
+        """The message that fails every item."""
+        return encode({"id": self.id, "error": _describe(error)})
+
+
+class Channel:
+    """The socket to the agent. Making one says that the worker is ready."""
+
+    def __init__(self) -> None:
+        # A program that the worker starts must not take itself for the worker.
+        self.descriptor = int(os.environ.pop("SCHEDD_WORKER_FD"))
+        os.set_inheritable(self.descriptor, False)
+        self._unfinished = bytearray()
+        self.send(b'{"ready":true}')
+
+    def __iter__(self) -> "Iterator[Batch]":
+        while (batches := self.receive()) is not None:
+            yield from batches
+
+    def receive(self) -> "list[Batch] | None":
+        """Reads once, and returns the batches that this completed, or None at end of file."""
+        try:
+            data = os.read(self.descriptor, _READ_BYTES)
+        except ConnectionError:
+            return None
+        if not data:
+            return None
+        self._unfinished += data
+        if b"\n" not in data:
+            return []
+        *lines, self._unfinished = self._unfinished.split(b"\n")
+        return [Batch(line) for line in lines if line.strip()]
+
+    def send(self, message: bytes) -> None:
+        """Flushes the logs first, since what is printed after an answer goes to the next task."""
+        _flush_logs()
+        unsent = memoryview(message + b"\n")
+        try:
+            while unsent:
+                unsent = unsent[os.write(self.descriptor, unsent) :]
+        except ConnectionError:
+            # The next read finds the end of file.
+            return
+
+
+def is_worker() -> bool:
+    return bool(os.environ.get("SCHEDD_WORKER_FD"))
+
+
+def log_traceback() -> None:
+    """Prints the exception that is being handled."""
+    import traceback
+
+    traceback.print_exc()
+
+
+def _describe(error: BaseException) -> str:
+    try:
+        message = str(error)
+    except Exception:
+        message = ""
+    if len(message) > _LONGEST_MESSAGE:
+        message = message[:_LONGEST_MESSAGE] + "..."
+    name = type(error).__name__
+    text = f"{name}: {message}" if message else name
+    return text.encode(errors="backslashreplace").decode().replace("\0", "\\x00")
+
+
+def _flush_logs() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except (AttributeError, OSError, ValueError):
+            # The user's code replaced or closed it, which is no reason to lose the answer.
+            continue

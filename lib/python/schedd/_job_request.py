@@ -1,0 +1,168 @@
+"""Turns the arguments of `Client.submit` into the body of POST /v1/jobs.
+
+Only what is Python's own is converted here. The head judges the rest, so that its messages and the
+keys of later releases come through.
+"""
+
+from __future__ import annotations
+
+import numbers
+import os
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from ._durations import duration_text
+from ._errors import BadInput
+from ._files import StrPath, read_text
+from ._group import Group
+from ._job import Job
+from ._pool import Pool
+from ._records import JobInfo
+
+_PROGRAM_VARIABLES = (
+    "PATH",
+    "VIRTUAL_ENV",
+    "CONDA_PREFIX",
+    "PYTHONPATH",
+    "LD_LIBRARY_PATH",
+    "LANG",
+    "LANGUAGE",
+)
+
+
+def job_request(command: object, flags: Mapping[str, Any]) -> dict[str, object]:
+    given = {key: value for key, value in flags.items() if value is not None}
+    request: dict[str, object] = {
+        "command": _command(command),
+        "cwd": _directory(given.pop("cwd", ".")),
+        "env": _environment(given.pop("env", {}), given.pop("export_all", False)),
+    }
+    for key, value in given.items():
+        convert = _CONVERTERS.get(key)
+        request[key] = convert(value, key) if convert else value
+    return request
+
+
+def _as_list(value: Any) -> list[Any]:
+    """The items of a collection, or a list of just this value."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, Iterable) and not isinstance(value, (str, bytes, Mapping)):
+        return list(value)
+    return [value]
+
+
+def _text(value: object, key: str) -> str:
+    if isinstance(value, (str, bytes, os.PathLike)):
+        text = os.fsdecode(value)
+    elif isinstance(value, numbers.Real):
+        text = str(value)
+    else:
+        raise BadInput(f"{key}: expected text, a path or a number, not {type(value).__name__}")
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        raise BadInput(f"{key}: this is not valid UTF-8") from None
+    return text
+
+
+def _command(command: object) -> object:
+    if isinstance(command, str):
+        return command
+    return [_text(word, "command") for word in _as_list(command)]
+
+
+def _directory(cwd: StrPath) -> str:
+    try:
+        return str(Path(os.path.expanduser(_text(cwd, "cwd"))).absolute())
+    except FileNotFoundError:
+        raise BadInput("the current directory is gone; give an absolute cwd") from None
+
+
+def _is_passed_on(name: str, export_all: bool) -> bool:
+    if name.startswith("SCHEDD_") or name in ("CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER"):
+        return False
+    return export_all or name in _PROGRAM_VARIABLES or name.startswith("LC_")
+
+
+def _environment(given: object, export_all: bool) -> dict[str, str]:
+    if not isinstance(given, Mapping):
+        raise BadInput(f"env: expected a mapping of names to values, not {type(given).__name__}")
+    own = {name: value for name, value in os.environ.items() if _is_passed_on(name, export_all)}
+    return {name: _text(value, f"env.{name}") for name, value in {**own, **given}.items()}
+
+
+def _job_ids(jobs: object, key: str) -> object:
+    return [job.id if isinstance(job, (Job, JobInfo)) else job for job in _as_list(jobs)]
+
+
+def _name(value: object, key: str) -> object:
+    return value.name if isinstance(value, (Group, Pool)) else value
+
+
+def _bundles(bundles: object, key: str) -> object:
+    return _as_list(bundles)
+
+
+def _array(indices: object, key: str) -> object:
+    if isinstance(indices, str):
+        return indices
+    if not isinstance(indices, range):
+        raise BadInput(f"{key}: expected a range, such as range(10), or text, such as '1-10'")
+    rising = indices if indices.step > 0 else indices[::-1]
+    if not rising or rising[0] < 0:
+        raise BadInput(f"{key}: {indices!r} must have at least one index, and none below 0")
+    span = f"{rising[0]}-{rising[-1]}"
+    return span if rising.step == 1 else f"{span}:{rising.step}"
+
+
+def _grid(grid: object, key: str) -> object:
+    # One map for each axis, since the head does not keep the order of a map's keys.
+    axes: list[object] = []
+    for part in _as_list(grid):
+        if isinstance(part, Mapping):
+            axes.extend({name: _as_list(values)} for name, values in part.items())
+        else:
+            axes.append(part)
+    return axes
+
+
+def _file(path: StrPath, key: str) -> object:
+    name = _text(path, key)
+    try:
+        return {"name": name, "text": read_text(name)}
+    except OSError as error:
+        raise BadInput(f"{key}: cannot read {name}: {error.strerror}") from None
+
+
+def _rows(rows: object, key: str) -> object:
+    if isinstance(rows, (str, os.PathLike)):
+        return _file(rows, key)
+    if isinstance(rows, Mapping):
+        raise BadInput(f"{key}: expected a list of dicts or a path; for a grid, use param")
+    return _as_list(rows)
+
+
+def _lines(lines: object, key: str) -> object:
+    if isinstance(lines, (str, os.PathLike)):
+        return _file(lines, key)
+    return [_text(line, key) for line in _as_list(lines)]
+
+
+_CONVERTERS: dict[str, Callable[[Any, str], object]] = {
+    "after": _job_ids,
+    "after_any": _job_ids,
+    "array": _array,
+    "bundle": _bundles,
+    "bundles": _bundles,
+    "each_line": _lines,
+    "grace": duration_text,
+    "group": _name,
+    "param": _grid,
+    "params": _rows,
+    "pool": _name,
+    "removal_delay": duration_text,
+    "startup_timeout": duration_text,
+    "time_limit": duration_text,
+}

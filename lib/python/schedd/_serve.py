@@ -1,0 +1,137 @@
+"""Answers batches with a function from a list to a list."""
+
+from __future__ import annotations
+
+import inspect
+import queue
+import threading
+from collections.abc import Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, cast
+
+from ._channel import Batch, Channel, is_worker, log_traceback
+from ._errors import Error
+
+Handler = Callable[[list[Any]], object]
+AsyncHandler = Callable[[list[Any]], Awaitable[object]]
+
+# Threads are started only as batches overlap, and the sender limits how many do.
+_MOST_THREADS = 1024
+
+
+def serve(fn: Handler) -> None:
+    """Calls `fn(items)` for each batch, until the worker is told to end.
+
+    It returns one result for each item. An Exception in that list fails its item, and one that is
+    raised fails the batch. Batches that overlap run concurrently: as asyncio tasks if `fn` is
+    async, else in threads.
+    """
+    if not is_worker():
+        raise Error(
+            "schedd.serve() works only in a worker; run this script with "
+            "'schedctl submit --reuse -- COMMAND'"
+        )
+    if inspect.iscoroutinefunction(fn) or inspect.iscoroutinefunction(type(fn).__call__):
+        import asyncio
+
+        asyncio.run(_serve_async(cast(AsyncHandler, fn)))
+    else:
+        _PlainServer(fn).run()
+
+
+def _answer(batch: Batch, size: int, returned: Any) -> bytes:
+    outcomes = returned.tolist() if hasattr(returned, "tolist") else returned
+    if not isinstance(outcomes, (list, tuple)):
+        raise TypeError(f"the function must return a list, not {type(returned).__name__}")
+    if len(outcomes) != size:
+        raise ValueError(
+            f"the function must return one result for each item, but gave {len(outcomes)} "
+            f"for {size}"
+        )
+    return batch.answer(outcomes)
+
+
+class _PlainServer:
+    """Uses the calling thread whenever that is free.
+
+    Settings such as torch's current device and gradient mode belong to the thread that made them.
+    """
+
+    def __init__(self, fn: Handler) -> None:
+        self._fn = fn
+        self._channel = Channel()
+        self._sending = threading.Lock()
+        self._caller_busy = threading.Lock()
+        # For the calling thread: a batch to run, an exception to raise, or None at end of file.
+        self._inbox: queue.SimpleQueue[Batch | BaseException | None] = queue.SimpleQueue()
+
+    def run(self) -> None:
+        with ThreadPoolExecutor(_MOST_THREADS) as helpers:
+            threading.Thread(target=self._deal, args=(helpers,), daemon=True).start()
+            while (work := self._inbox.get()) is not None:
+                if isinstance(work, BaseException):
+                    raise work
+                answer = self._call(work)
+                # Before the answer, which is what brings the next batch.
+                self._caller_busy.release()
+                self._send(answer)
+
+    def _deal(self, helpers: ThreadPoolExecutor) -> None:
+        try:
+            for batch in self._channel:
+                if self._caller_busy.acquire(blocking=False):
+                    self._inbox.put(batch)
+                else:
+                    helpers.submit(self._help, batch)
+        except Exception as error:
+            self._inbox.put(error)
+        self._inbox.put(None)
+
+    def _help(self, batch: Batch) -> None:
+        try:
+            self._send(self._call(batch))
+        except BaseException as error:
+            # sys.exit() is meant to end the worker, not just this thread.
+            self._inbox.put(error)
+
+    def _call(self, batch: Batch) -> bytes:
+        size = len(batch.items)
+        try:
+            return _answer(batch, size, self._fn(batch.items))
+        except Exception as error:
+            log_traceback()
+            return batch.failure(error)
+
+    def _send(self, answer: bytes) -> None:
+        with self._sending:
+            self._channel.send(answer)
+
+
+async def _serve_async(fn: AsyncHandler) -> None:
+    import asyncio
+
+    async def handle(batch: Batch) -> None:
+        size = len(batch.items)
+        try:
+            answer = _answer(batch, size, await fn(batch.items))
+        except (Exception, asyncio.CancelledError) as error:
+            log_traceback()
+            answer = batch.failure(error)
+        channel.send(answer)
+
+    loop = asyncio.get_running_loop()
+    channel = Channel()
+    running: set[asyncio.Task[None]] = set()
+    while True:
+        readable = asyncio.Event()
+        loop.add_reader(channel.descriptor, readable.set)
+        await readable.wait()
+        loop.remove_reader(channel.descriptor)
+        batches = channel.receive()
+        if batches is None:
+            break
+        for batch in batches:
+            task = loop.create_task(handle(batch))
+            running.add(task)
+            task.add_done_callback(running.discard)
+    await asyncio.gather(*running)

@@ -1,0 +1,67 @@
+"""Runs a sweep's trials. Its imports delay every worker's start, so most are made on demand."""
+
+import json
+import os
+
+from ._channel import Channel, is_worker, log_traceback
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+    Trial = Callable[[dict[str, Any]], object]
+
+
+def trials(fn: "Trial") -> None:
+    """Calls `fn(params)` for each task that this process is given, and records what it returns.
+
+    A dict is added to the task's results, None adds nothing, and any other value is kept under
+    "result". An exception fails that task alone. Without `--reuse` there is just one task.
+    """
+    if not is_worker():
+        _run_own_task(fn)
+        return
+    channel = Channel()
+    for batch in channel:
+        outcomes = [_run_item(fn, item) for item in batch.items]
+        channel.send(batch.answer(outcomes))
+
+
+def _run_item(fn: "Trial", item: "dict[str, Any]") -> object:
+    os.environ["SCHEDD_JOB_ID"] = str(item["job"])
+    os.environ["SCHEDD_TASK_INDEX"] = str(item["index"])
+    try:
+        return fn(item["params"])
+    except Exception as error:
+        log_traceback()
+        # Its frames would keep the failed trial's tensors alive during the next one.
+        return error.with_traceback(None)
+
+
+def _run_own_task(fn: "Trial") -> None:
+    result = fn(_own_params())
+    # As with workers, rank 0's result is the gang's.
+    if result is None or os.environ.get("RANK", "0") != "0":
+        return
+    values = result if isinstance(result, dict) else {"result": result}
+    if values:
+        from ._report import add_results
+
+        add_results(values)
+
+
+def _own_params() -> "dict[str, Any]":
+    from ._access import in_task
+    from ._errors import Error
+
+    if not in_task():
+        raise Error(
+            "schedd.trials() works only inside a task; run this script with "
+            "'schedctl submit --reuse --param NAME=A,B -- COMMAND'"
+        )
+    if "SCHEDD_PARAMS" in os.environ:
+        return dict(json.loads(os.environ["SCHEDD_PARAMS"]))
+    if any(name.startswith("SCHEDD_PARAM_") for name in os.environ):
+        raise Error("this task's parameters are too large for SCHEDD_PARAMS; submit with --reuse")
+    return {}

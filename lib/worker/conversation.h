@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/value.h"
+
+namespace schedd::worker {
+
+/// What a worker made of one item.
+struct Result {
+  /// Set if the item failed.
+  std::optional<std::string> error;
+  /// The result as JSON.
+  std::string json;
+};
+
+struct Reply {
+  std::int64_t id = 0;
+  /// One for each item, even if the worker failed them all at once.
+  std::vector<Result> results;
+};
+
+/// schedd's side of the worker protocol (docs/reference/workers.md), without the socket: bytes in,
+/// replies out. Any number of requests may be open, and be answered in any order.
+class Conversation {
+ public:
+  struct Request {
+    std::int64_t id;
+    std::string line;
+  };
+
+  bool is_ready() const { return ready_; }
+  /// Opens a request for items that are each JSON without a line break.
+  Request ask(const std::vector<std::string>& items);
+
+  void receive(std::string_view bytes);
+  /// The next reply among the bytes so far. Throws an Error that says what the worker did wrong,
+  /// after which the conversation is useless.
+  std::optional<Reply> next_reply();
+
+ private:
+  std::optional<Reply> read_message(std::string_view line);
+
+  bool ready_ = false;
+  std::int64_t last_id_ = 0;
+  /// How many items each open request has.
+  std::map<std::int64_t, std::size_t> open_;
+  std::string received_;
+  /// The received bytes that are known to hold no line break.
+  std::size_t scanned_ = 0;
+};
+
+/// A sweep's results, from a result's JSON. Throws an Error if they are over a limit.
+Values trial_results(std::string_view json);
+
+}  // namespace schedd::worker
