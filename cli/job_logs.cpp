@@ -31,6 +31,38 @@ void read_task_logs(client::Client& client, const JobView& job, const TaskView& 
   }
 }
 
+/// Prints logs as they come or, for --json, gathers them.
+class LogOutput {
+ public:
+  LogOutput(const Arguments& arguments, LogPrinter::Several several)
+      : arguments_(arguments), printer_(arguments, several, STDOUT_FILENO, STDOUT_FILENO) {}
+
+  void take(std::int64_t task, const LogFrame& frame) {
+    is_empty_ = is_empty_ && frame.bytes.empty();
+    if (!arguments_.has("json")) return printer_.take(task, frame);
+    if (frame.kind == LogFrame::Kind::error) fail(ErrorCode::unavailable, "{}", frame.bytes);
+    texts_[{task, frame.rank}] += frame.bytes;
+  }
+
+  /// Returns the exit code. `why_empty` is said if there was nothing to print.
+  int finish(const std::string& why_empty) {
+    std::vector<LogView> views;
+    views.reserve(texts_.size());
+    for (auto& [log, text] : texts_) {
+      views.push_back(
+          {log.first, log.second, arguments_.has("stderr") ? "stderr" : "stdout", std::move(text)});
+    }
+    if (!print_json(arguments_, views) && is_empty_ && !why_empty.empty()) note(why_empty);
+    return printer_.complete() ? 0 : 1;
+  }
+
+ private:
+  const Arguments& arguments_;
+  LogPrinter printer_;
+  std::map<std::pair<std::int64_t, int>, std::string> texts_;
+  bool is_empty_ = true;
+};
+
 int logs(const Arguments& arguments) {
   const std::string path = job_paths(arguments).front();
   const OutputRequest request{
@@ -49,22 +81,15 @@ int logs(const Arguments& arguments) {
   if (request.follow) client.keep_trying(note);
 
   const bool all_of_many = job.tasks > 1 && !request.task;
-  LogPrinter printer(arguments, {.tasks = all_of_many, .ranks = job.ranks > 1 && !request.rank},
-                     STDOUT_FILENO, STDOUT_FILENO);
-  std::map<std::pair<std::int64_t, int>, std::string> texts;
-  bool any_has_run = false;
+  LogOutput output(arguments, {.tasks = all_of_many, .ranks = job.ranks > 1 && !request.rank});
+  bool any_has_run = request.follow;
   bool any_has_failed = false;
-  bool any_bytes = false;
   const auto read = [&](const TaskView& task) {
     any_has_run = any_has_run || task.attempt > 0;
     any_has_failed = any_has_failed || task.state == "failed";
     if (all_of_many && !request.follow && task.attempt < request.attempt.value_or(1)) return;
-    read_task_logs(client, job, task, request, [&](const LogFrame& frame) {
-      any_bytes = any_bytes || !frame.bytes.empty();
-      if (!arguments.has("json")) return printer.take(task.index, frame);
-      if (frame.kind == LogFrame::Kind::error) fail(ErrorCode::unavailable, "{}", frame.bytes);
-      texts[{task.index, frame.rank}] += frame.bytes;
-    });
+    read_task_logs(client, job, task, request,
+                   std::bind_front(&LogOutput::take, &output, task.index));
   };
   if (all_of_many) {
     for_each_task_with_logs(client, job.id, request.follow, read);
@@ -72,19 +97,12 @@ int logs(const Arguments& arguments) {
     read(request.task ? fetch_task(client, job.id, *request.task) : first_task_of(client, job.id));
   }
 
-  std::vector<LogView> views;
-  views.reserve(texts.size());
-  for (auto& [log, text] : texts) {
-    views.push_back({log.first, log.second, request.err ? "stderr" : "stdout", std::move(text)});
-  }
-  if (print_json(arguments, views)) return 0;
-  if (any_has_failed && !any_bytes && request.out)
-    note("nothing was written to stdout; errors are shown by --stderr");
-  if (!any_has_run && !request.follow) {
-    note(request.task && job.tasks > 1 ? fmt::format("task {} has not run", *request.task)
-                                       : fmt::format("job {} has not run", job.id.value));
-  }
-  return printer.complete() ? 0 : 1;
+  if (any_has_failed && request.out)
+    return output.finish("nothing was written to stdout; errors are shown by --stderr");
+  const bool is_one_of_many = request.task && job.tasks > 1;
+  const std::string subject =
+      is_one_of_many ? fmt::format("task {}", *request.task) : fmt::format("job {}", job.id.value);
+  return output.finish(any_has_run ? "" : subject + " has not run");
 }
 
 }  // namespace

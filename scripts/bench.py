@@ -208,7 +208,7 @@ def sweep(record: Record) -> None:
 
 def sweep_reuse(record: Record) -> None:
     record_sweeps(record, 100, reuse=True, repeats=9)
-    record_sweeps(record, 10_000, reuse=True, repeats=3)
+    record_sweeps(record, 1000, reuse=True, repeats=3)
 
 
 def array_submit(record: Record) -> None:
