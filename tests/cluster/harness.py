@@ -38,6 +38,12 @@ def is_running(pid):
     return state not in "ZX"
 
 
+def is_sanitized(pid):
+    """A sanitizer holds on to freed memory, so that a process's size says nothing about it."""
+    libraries = Path(f"/proc/{pid}/maps").read_text()
+    return "libasan" in libraries or "libtsan" in libraries
+
+
 class Daemon:
     """A head or an agent in the foreground, with its output in a file."""
 

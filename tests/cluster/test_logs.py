@@ -7,7 +7,7 @@ import zlib
 from pathlib import Path
 
 import pytest
-from harness import PATIENCE_S, PYTHON, wait_until
+from harness import PATIENCE_S, PYTHON, is_sanitized, wait_until
 
 MIB = 1 << 20
 AWKWARD_BYTES = b"\xff\xfe\0\r\n\x1b[31m\xc3" + random.Random(1).randbytes(MIB) + b"no newline"
@@ -56,8 +56,7 @@ print(checksum, file=sys.stderr)"""
             size, checksum = size + len(data), zlib.crc32(data, checksum)
         assert reader.wait(PATIENCE_S) == 0
         assert (size, checksum) == (1024 * MIB, int(cluster.logs(job, "--stderr")))
-        # A sanitizer holds on to freed memory, so there the figure says nothing about the head.
-        if not re.search("lib[at]san", Path(f"/proc/{head.pid}/maps").read_text()):
+        if not is_sanitized(head.pid):
             assert peak_memory(head.pid) - before < 16 * MIB
     finally:
         shutil.rmtree(cluster.state / "nodes")

@@ -11,7 +11,7 @@ import sqlite3
 from pathlib import Path
 
 import pytest
-from harness import PATIENCE_S, Gate, wait_until
+from harness import PATIENCE_S, Gate, is_sanitized, wait_until
 
 MILLION = 1_000_000
 AWKWARD = ["a  b", "$(touch x)", "`touch x`", "; touch x", '"', "'", "-n", "*", "\\", "", "{index}"]
@@ -332,7 +332,8 @@ def test_a_million_tasks_cost_no_more_than_ten_to_submit_or_cancel(idle, tasks):
     assert counts(idle, "last") == {"cancelled": MILLION}
     idle.ctl("job", "retry", "last")
     assert counts(idle, "last") == {"pending": MILLION}
-    assert resident_kib(idle) - memory < 1024
+    if not is_sanitized(idle.head.pid):
+        assert resident_kib(idle) - memory < 1024
 
 
 def test_a_million_tasks_start_survive_a_restart_and_are_cancelled(solo):
