@@ -245,13 +245,17 @@ bool Groups::vacate(GroupId id, const std::vector<Resources>& ranks, const std::
   Interior& interior = interior_of(group);
   interior.vacate(ranks, seats);
   roomier_.insert(id);
-  if (!interior.in_use() && group.hosts_driver) return true;
-  if (!interior.in_use() && group.closing) {
+  if (interior.in_use()) {
+    evacuate(group, now);
+    return false;
+  }
+  if (group.hosts_driver) return true;
+  if (group.closing) {
     remove(id, group.reason, now);
-  } else if (!interior.in_use() && is_broken(group)) {
+  } else if (is_broken(group)) {
     restage(group);
   } else {
-    if (!interior.in_use()) become_ready(group, now);
+    become_ready(group, now);
     evacuate(group, now);
   }
   return false;

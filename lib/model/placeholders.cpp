@@ -102,7 +102,9 @@ std::string expand(std::string_view word, const TaskSet& tasks, Fill fill) {
 
 std::optional<std::string> placeholder_named(const TaskSet& tasks, std::string_view name) {
   if (name.empty()) return std::nullopt;
-  if (name == "index" || std::ranges::count(tasks.names(), name) > 0) return std::string(name);
+  const bool is_column = std::ranges::count(tasks.columns, name) > 0;
+  const bool is_axis = std::ranges::count(tasks.grid, name, &Axis::name) > 0;
+  if (name == "index" || is_column || is_axis) return std::string(name);
   for (const std::string& column : tasks.columns) {
     if (lower(column) == lower(name)) return column;
   }
