@@ -26,5 +26,12 @@ def solo(cluster):
 
 
 @pytest.fixture
+def idle(cluster):
+    """A head without nodes, on which jobs stay as they were submitted."""
+    cluster.start_head("--no-agent")
+    return cluster
+
+
+@pytest.fixture
 def gate(tmp_path):
     return Gate(tmp_path / "gate")

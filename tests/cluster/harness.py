@@ -151,6 +151,14 @@ class Cluster:
     def task(self, job):
         return self.json("job", "tasks", job)[0]
 
+    def column(self, job, field):
+        return [task[field] for task in self.json("job", "tasks", job)]
+
+    def release(self, *indices):
+        """Lets go of the tasks that wait for a file named `go-{index}`."""
+        for index in indices:
+            (self.root / f"go-{index}").touch()
+
     def group(self, name):
         return self.json("group", "show", name)
 

@@ -24,13 +24,6 @@ JSON = """\
 """
 
 
-@pytest.fixture
-def idle(cluster):
-    """A head without nodes, on which jobs stay as they were submitted."""
-    cluster.start_head("--no-agent")
-    return cluster
-
-
 def save(cluster, content, name="job.yaml"):
     (cluster.root / name).write_bytes(content if isinstance(content, bytes) else content.encode())
     return name

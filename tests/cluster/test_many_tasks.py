@@ -17,17 +17,6 @@ MILLION = 1_000_000
 AWKWARD = ["a  b", "$(touch x)", "`touch x`", "; touch x", '"', "'", "-n", "*", "\\", "", "{index}"]
 
 
-@pytest.fixture
-def idle(cluster):
-    """A head without nodes, on which jobs stay as they were submitted."""
-    cluster.start_head("--no-agent")
-    return cluster
-
-
-def column(cluster, job, field):
-    return [task[field] for task in cluster.json("job", "tasks", job)]
-
-
 def counts(cluster, job):
     return {state: count for state, count in cluster.job(job)["counts"].items() if count}
 
@@ -52,19 +41,19 @@ def test_an_array_runs_each_of_its_indices(solo, array, indices):
     script = 'echo "$1 $SCHEDD_TASK_INDEX"'
     done = solo.ctl("run", "--array", array, "--", "sh", "-c", script, "sh", "{index}")
     assert done.stdout.splitlines() == [f"{index} {index}" for index in indices]
-    assert column(solo, "last", "index") == indices
+    assert solo.column("last", "index") == indices
 
 
 def test_a_grid_counts_from_0_and_its_last_axis_varies_fastest(solo):
     grid = ["--param", "size=s,l", "--param", "lr=0.10,1e-3"]
     done = solo.ctl("run", *grid, "--", "echo", "{index}", "{size}/{lr}")
     assert done.stdout.splitlines() == ["0 s/0.10", "1 s/1e-3", "2 l/0.10", "3 l/1e-3"]
-    assert column(solo, "last", "params")[1] == {"size": "s", "lr": 0.001}
+    assert solo.column("last", "params")[1] == {"size": "s", "lr": 0.001}
 
 
 def test_only_json_numbers_and_booleans_are_typed(idle):
     job = idle.submit("--param", r"v=1,-0.5,true,007,True,1\,5,nan", "--", "true")
-    values = [params["v"] for params in column(idle, job, "params")]
+    values = [params["v"] for params in idle.column(job, "params")]
     assert json.dumps(values) == '[1, -0.5, true, "007", "True", "1,5", "nan"]'
 
 
@@ -199,10 +188,10 @@ def test_each_task_gets_the_resources_of_ray_tunes_dictionary(cluster, gate):
 def test_max_parallel_holds_tasks_back_though_there_is_room(solo):
     wait = "until [ -e go-{index} ]; do sleep 0.02; done"
     job = solo.submit("--array", "0-3", "--max-parallel", 2, "--", "sh", "-c", wait)
-    wait_until(lambda: column(solo, job, "state") == ["running"] * 2 + ["pending"] * 2)
-    assert "--max-parallel" in column(solo, job, "reason")[2]
+    wait_until(lambda: solo.column(job, "state") == ["running"] * 2 + ["pending"] * 2)
+    assert "--max-parallel" in solo.column(job, "reason")[2]
     (solo.root / "go-1").touch()
-    wait_until(lambda: column(solo, job, "state") == ["running", "succeeded", "running", "pending"])
+    wait_until(lambda: solo.column(job, "state") == ["running", "succeeded", "running", "pending"])
     assert solo.json("status")["reserved"]["cpu"] == 2
 
 
@@ -210,8 +199,8 @@ def test_max_fails_cancels_running_and_waiting_tasks(solo):
     script = "[ {index} = 0 ] && exec sleep 600; exit $(({index} + 2))"
     flags = ["--array", "0-4", "--max-parallel", 2, "--max-fails", 2]
     solo.ctl("submit", "--wait", *flags, "--", "sh", "-c", script, code=1)
-    assert column(solo, "last", "state") == ["cancelled", "failed", "failed", *["cancelled"] * 2]
-    assert column(solo, "last", "attempt") == [1, 1, 1, 0, 0]
+    assert solo.column("last", "state") == ["cancelled", "failed", "failed", *["cancelled"] * 2]
+    assert solo.column("last", "attempt") == [1, 1, 1, 0, 0]
     job = solo.job("last")
     assert (job["state"], job["exit_code"]) == ("failed", 3)
     assert "--max-fails" in job["reason"]
@@ -220,7 +209,7 @@ def test_max_fails_cancels_running_and_waiting_tasks(solo):
 def test_a_failure_that_is_retried_does_not_count_towards_max_fails(solo):
     flags = ["--array", "0-2", "--retries", 1, "--max-fails", 1]
     solo.ctl("submit", "--wait", *flags, "--", "sh", "-c", "[ $SCHEDD_ATTEMPT = 2 ]")
-    assert column(solo, "last", "attempt") == [2, 2, 2]
+    assert solo.column("last", "attempt") == [2, 2, 2]
 
 
 def test_without_max_fails_the_rest_run_on(solo):
@@ -262,7 +251,7 @@ def test_pages_cover_started_and_unstarted_tasks_once(solo):
         assert len(page["items"]) <= 333
         indices += [task["index"] for task in page["items"]]
         query = page["next"] and f"limit=333&cursor={page['next']}"
-    assert indices == column(solo, job, "index") == list(range(1, 5000, 2))
+    assert indices == solo.column(job, "index") == list(range(1, 5000, 2))
     pending = solo.json("job", "tasks", job, "--state", "pending")
     assert [task["index"] for task in pending] == [i for i in indices[4:] if i != 2001]
 

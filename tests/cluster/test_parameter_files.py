@@ -38,13 +38,6 @@ TABLES = {
 }
 
 
-@pytest.fixture
-def idle(cluster):
-    """A head without nodes, on which jobs stay as they were submitted."""
-    cluster.start_head("--no-agent")
-    return cluster
-
-
 def submit(cluster, content, name="t.csv", code=0, command=("echo", "{lr}")):
     """Submits a file: as lines if it is named .txt, and otherwise as parameters."""
     (cluster.root / name).write_bytes(content if isinstance(content, bytes) else content.encode())

@@ -21,11 +21,6 @@ def wait_to_begin(cluster, *indices):
         wait_until((cluster.root / f"began-{index}").exists, f"task {index} to begin")
 
 
-def release(cluster, *indices):
-    for index in indices:
-        (cluster.root / f"go-{index}").touch()
-
-
 def tasks(cluster, job):
     return cluster.json("job", "tasks", job)
 
@@ -63,7 +58,7 @@ def test_staging_is_a_capped_count_that_does_not_hold_the_sweep_back(solo):
 def test_a_finished_tasks_group_goes_to_the_next(solo):
     job = held(solo, 3, "--gpu", 1, "--pool", "tune")
     before = group_ids(solo)
-    release(solo, 1)
+    solo.release(1)
     wait_to_begin(solo, 2)
     _, finished, following = tasks(solo, job)
     assert following["group"] == finished["group"]
@@ -75,10 +70,10 @@ def test_surplus_goes_staging_first_and_then_retires(solo):
     assert groups(solo) == {"in_use": 4, "staging": 2}
     solo.ctl("job", "cancel", job, "--task", 5)
     assert groups(solo) == {"in_use": 4, "staging": 1}
-    release(solo, 0)
+    solo.release(0)
     wait_to_begin(solo, 4)
     assert groups(solo) == {"in_use": 4}
-    release(solo, 1)
+    solo.release(1)
     wait_for_groups(solo, in_use=3, retiring=1)
     assert solo.json("pool", "show", "tune")["occupied"] == {"cpu": 3}
     assert solo.node("local")["free"]["cpu"] == 0
@@ -142,7 +137,7 @@ def test_a_pools_limit_can_be_changed_while_it_runs(solo):
     solo.ctl("pool", "set", "tune", "--max-parallel", 2)
     job = held(solo, 8, *LINGERING)
     solo.ctl("pool", "set", "tune", "--max-parallel", 1)
-    release(solo, 0)
+    solo.release(0)
     wait_for_groups(solo, in_use=1, retiring=1)
     assert solo.job(job)["counts"]["pending"] == 6
     solo.ctl("pool", "set", "tune", "--max-parallel", 0)
@@ -182,7 +177,7 @@ def test_a_paused_trial_keeps_its_group_until_other_work_needs_the_room(solo):
     solo.ctl("job", "pause", job)
     solo.ctl("run", "--", "true")
     assert (group_ids(solo), solo.job(job)["state"]) == ([], "paused")
-    release(solo, 0)
+    solo.release(0)
     solo.ctl("job", "resume", job)
     solo.ctl("job", "wait", job)
 
@@ -194,7 +189,7 @@ def test_a_pending_trial_gets_the_room_of_a_paused_one(solo):
     wait_to_begin(solo, 2)
     solo.ctl("job", "resume", job)
     assert [task["state"] for task in tasks(solo, job)] == ["pending", "running", "running"]
-    release(solo, 0, 1, 2)
+    solo.release(0, 1, 2)
     solo.ctl("job", "wait", job)
     assert [task["attempt"] for task in tasks(solo, job)] == [2, 1, 1]
 
@@ -256,7 +251,7 @@ def test_a_drivers_jobs_run_in_its_other_bundles(solo, first):
     assert [task["group"] for task in tasks(solo, captured["id"])] == [group["id"]] * 2 + [None]
     assert sorted((solo.root / "devices").read_text().split()) == ["0", "1"]
     assert solo.node("local")["free"]["cpu"] == (2 if first == "{}" else 0)
-    release(solo, 0, 1, 2)
+    solo.release(0, 1, 2)
     solo.ctl("job", "wait", parent)
     assert (solo.logs(parent), solo.json("group", "list")) == ("once\n", [])
 

@@ -12,12 +12,8 @@ from harness import PATIENCE_S, wait_until
 TRIAL = "schedctl report try=$SCHEDD_ATTEMPT; until [ -e go-{index} ]; do sleep 0.02; done"
 
 
-def column(cluster, job, field):
-    return [task[field] for task in cluster.json("job", "tasks", job)]
-
-
 def wait_for(cluster, job, field, values):
-    wait_until(lambda: column(cluster, job, field) == values, f"{field} to be {values}")
+    wait_until(lambda: cluster.column(job, field) == values, f"{field} to be {values}")
 
 
 def reported(cluster, job, *flags):
@@ -33,11 +29,6 @@ def sweep(cluster, values, script):
 def spreadsheet(cluster, job, *flags):
     output = cluster.ctl("job", "results", job, "--csv", *flags, text=False).stdout.decode()
     return list(csv.DictReader(io.StringIO(output, newline="")))
-
-
-def release(cluster, *indices):
-    for index in indices:
-        (cluster.root / f"go-{index}").touch()
 
 
 @pytest.fixture
@@ -65,7 +56,7 @@ def test_the_latest_value_of_each_key_is_the_result(solo):
     first = "schedctl report loss=0.5 ok=true note='a=b c' --step 1"
     job = sweep(solo, [0.25, 0.125], first + "; schedctl report loss={v}")
     rest = {"ok": True, "note": "a=b c"}
-    assert column(solo, job, "results") == [{"loss": 0.25} | rest, {"loss": 0.125} | rest]
+    assert solo.column(job, "results") == [{"loss": 0.25} | rest, {"loss": 0.125} | rest]
     reports = solo.json("job", "reports", job, "--task", 1)
     assert [(r["task"], r["step"], r["values"]["loss"]) for r in reports] == [
         (1, 1, 0.5),
@@ -106,7 +97,7 @@ def test_following_prints_each_report_once_as_it_comes_across_a_restart(solo, ga
     assert following.wait(PATIENCE_S) == 0
     assert following.stdout.read().split() == ["task", "0", "loss=1"]
     assert reported(solo, job) == [{"loss": 2}, {"loss": 1}]
-    assert column(solo, job, "results") == [{"loss": 1}]
+    assert solo.column(job, "results") == [{"loss": 1}]
 
 
 @pytest.mark.parametrize("restart", [False, True], ids=["same head", "after a restart"])
@@ -118,7 +109,7 @@ def test_a_report_posted_again_with_its_key_is_taken_once(solo, report, restart)
         solo.head.start()
     _, again = report({"loss": 2}, key="first")
     assert reported(solo, 1) == [{"loss": 2}, {"loss": 1}]
-    assert column(solo, 1, "results") == [{"loss": 1}]
+    assert solo.column(1, "results") == [{"loss": 1}]
     assert again["seq"] == first["seq"]
 
 
@@ -160,7 +151,7 @@ def test_results_sort_as_numbers_with_nan_infinities_and_missing_last(solo):
     assert order("--sort=-loss", "--top", 1) == ["10"]
     table = solo.ctl("job", "results", job, "--sort", "loss", "--top", 1).stdout
     assert table.split() == ["TASK", "STATE", "v", "loss", "7", "succeeded", "-1", "-1"]
-    kept = [results.get("loss") for results in column(solo, job, "results")]
+    kept = [results.get("loss") for results in solo.column(job, "results")]
     assert kept == ["NaN", 10, "-Infinity", None, 9, 0.001, "Infinity", -1]
     assert "did you mean 'loss'" in solo.ctl("job", "results", job, "--sort", "los", code=2).stderr
 
@@ -208,17 +199,17 @@ def test_a_stopped_job_has_succeeded_and_keeps_its_results(solo, trials):
     after = solo.submit("--after", trials, "--", "true")
     solo.ctl("job", "stop", trials)
     solo.ctl("job", "wait", trials, after)
-    assert column(solo, trials, "cause") == ["stopped"] * 3
-    assert column(solo, trials, "attempt") == [1, 1, 0]
-    assert column(solo, trials, "results") == [{"try": 1}, {"try": 1}, {}]
+    assert solo.column(trials, "cause") == ["stopped"] * 3
+    assert solo.column(trials, "attempt") == [1, 1, 0]
+    assert solo.column(trials, "results") == [{"try": 1}, {"try": 1}, {}]
 
 
 def test_stopping_one_task_makes_room_for_the_next(solo, trials):
     solo.ctl("job", "stop", trials, "--task", 1)
     wait_for(solo, trials, "state", ["running", "succeeded", "running"])
-    release(solo, 0, 2)
+    solo.release(0, 2)
     solo.ctl("job", "wait", trials)
-    assert column(solo, trials, "cause") == ["exited", "stopped", "exited"]
+    assert solo.column(trials, "cause") == ["exited", "stopped", "exited"]
 
 
 @pytest.mark.parametrize(("action", "state"), [("stop", "succeeded"), ("pause", "paused")])
@@ -237,27 +228,27 @@ def test_a_paused_job_stays_so_across_a_restart_and_holds_what_comes_after(solo,
     solo.wait_for_state("job", trials, "paused")
     solo.head.kill()
     solo.head.start()
-    release(solo, 0, 1, 2)
+    solo.release(0, 1, 2)
     solo.ctl("run", "--cpu", 4, "--", "true")
-    assert column(solo, trials, "state") == ["paused"] * 3
+    assert solo.column(trials, "state") == ["paused"] * 3
     assert solo.job(after)["state"] == "pending"
     solo.ctl("job", "resume", trials)
     solo.ctl("job", "wait", trials, after)
-    assert column(solo, trials, "results") == [{"try": 2}, {"try": 2}, {"try": 1}]
+    assert solo.column(trials, "results") == [{"try": 2}, {"try": 2}, {"try": 1}]
 
 
 def test_single_tasks_are_paused_and_resumed_whether_or_not_they_started(solo, trials):
     for index in (2, 0):
         solo.ctl("job", "pause", trials, "--task", index)
-    release(solo, 1)
+    solo.release(1)
     wait_for(solo, trials, "state", ["paused", "succeeded", "paused"])
     assert solo.job(trials)["state"] == "paused"
     solo.ctl("job", "resume", trials, "--task", 2)
     wait_for(solo, trials, "state", ["paused", "succeeded", "running"])
     solo.ctl("job", "stop", trials, "--task", 0)
-    release(solo, 2)
+    solo.release(2)
     solo.ctl("job", "wait", trials)
-    assert column(solo, trials, "attempt") == [1, 1, 1]
+    assert solo.column(trials, "attempt") == [1, 1, 1]
 
 
 def test_resuming_uses_no_retry_even_before_the_pause_has_taken_hold(solo, gate):
@@ -281,9 +272,9 @@ def test_retry_runs_only_what_failed_with_fresh_results_and_retries(solo):
     solo.head.start()
     solo.ctl("job", "retry", job, "--task", 2)
     solo.ctl("job", "wait", job, code=1)
-    assert column(solo, job, "state") == ["succeeded", "failed", "succeeded"]
+    assert solo.column(job, "state") == ["succeeded", "failed", "succeeded"]
     solo.ctl("job", "retry", job, "--wait")
-    assert column(solo, job, "results") == [{"try1": 1}, *[{"try4": 1}] * 2]
+    assert solo.column(job, "results") == [{"try1": 1}, *[{"try4": 1}] * 2]
     assert (solo.job(job)["exit_code"], solo.job(job)["reason"]) == (0, None)
     assert "no task that failed" in solo.ctl("job", "retry", job, code=1).stderr
 
@@ -293,15 +284,15 @@ def test_retry_takes_up_what_max_fails_cancelled(solo):
     job = solo.submit("--wait", *flags, "--", "test", "-e", "fixed", code=1)
     (solo.root / "fixed").touch()
     solo.ctl("job", "retry", job, "--wait")
-    assert column(solo, job, "attempt") == [2, 1, 1, 1]
+    assert solo.column(job, "attempt") == [2, 1, 1, 1]
 
 
 def test_a_task_cancelled_by_itself_is_retried_only_by_name(solo, trials):
     solo.ctl("job", "cancel", trials, "--task", 2)
     solo.ctl("job", "cancel", trials, "--wait")
-    release(solo, 0, 1, 2)
+    solo.release(0, 1, 2)
     solo.ctl("job", "retry", trials, "--wait", code=1)
-    assert column(solo, trials, "state") == ["succeeded", "succeeded", "cancelled"]
+    assert solo.column(trials, "state") == ["succeeded", "succeeded", "cancelled"]
     solo.ctl("job", "retry", trials, "--task", 2)
     solo.ctl("job", "wait", trials)
 
@@ -336,16 +327,16 @@ def test_resuming_does_not_jump_the_job_before(solo, trials):
     after = solo.submit("--after", trials, "--cpu", 0, "--gpu", 1, "--array", "0-1", "--", "true")
     solo.ctl("job", "pause", after)
     solo.ctl("job", "resume", after)
-    assert column(solo, after, "state") == ["pending"] * 2
+    assert solo.column(after, "state") == ["pending"] * 2
     solo.ctl("job", "pause", after, "--task", 1)
-    release(solo, 0, 1, 2)
+    solo.release(0, 1, 2)
     wait_for(solo, after, "state", ["succeeded", "paused"])
 
 
 @pytest.mark.parametrize("action", ["stop", "pause", "resume", "cancel", "retry"])
 def test_steering_a_task_that_does_not_exist_touches_no_other(solo, trials, action):
     assert "no task 3" in solo.ctl("job", action, trials, "--task", 3, code=1).stderr
-    assert column(solo, trials, "state") == ["running", "running", "pending"]
+    assert solo.column(trials, "state") == ["running", "running", "pending"]
 
 
 def test_retrying_the_first_failure_leaves_the_job_with_the_next(solo):
