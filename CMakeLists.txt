@@ -36,13 +36,20 @@ find_package(prometheus-cpp REQUIRED)
 find_package(SQLite3 REQUIRED)
 find_package(Threads REQUIRED)
 find_library(YAML_LIBRARY yaml REQUIRED)
+find_package(LibArchive REQUIRED)
+find_package(simdjson REQUIRED)
+find_package(ZLIB REQUIRED)
+find_library(ZSTD_LIBRARY zstd REQUIRED)
 
 # Makes a library of one folder's sources, less its main.cpp. Each library has an include
 # directory that holds only a link to its own folder, so a header of a folder that is not
 # named in USES (or in theirs) does not compile.
 function(schedd_folder folder)
-  cmake_parse_arguments(ARG "" "" "USES;LINKS" ${ARGN})
+  cmake_parse_arguments(ARG "" "NAME" "USES;LINKS" ${ARGN})
   get_filename_component(name ${folder} NAME)
+  if(ARG_NAME)
+    set(name ${ARG_NAME})
+  endif()
   set(include_dir ${CMAKE_BINARY_DIR}/include/${name})
   file(MAKE_DIRECTORY ${include_dir})
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${folder} ${include_dir}/${name} SYMBOLIC)
@@ -56,10 +63,11 @@ endfunction()
 # Pure: no sockets, files, clocks, threads or JSON.
 schedd_folder(lib/base USES fmt::fmt)
 schedd_folder(lib/model USES base)
+schedd_folder(lib/shards USES base)
 schedd_folder(lib/placement USES model)
 schedd_folder(lib/cluster USES placement)
 schedd_folder(lib/jobs USES cluster)
-schedd_folder(lib/core USES jobs)
+schedd_folder(lib/core USES jobs shards)
 schedd_folder(lib/node USES model)
 
 # Edges.
@@ -70,9 +78,13 @@ schedd_folder(lib/process USES model)
 schedd_folder(lib/worker USES wire LINKS nlohmann_json::nlohmann_json)
 schedd_folder(lib/client USES net wire process)
 schedd_folder(lib/flags USES wire LINKS CLI11::CLI11)
+schedd_folder(lib/data USES shards process
+              LINKS LibArchive::LibArchive simdjson::simdjson ZLIB::ZLIB ${ZSTD_LIBRARY})
+schedd_folder(lib/blocks USES data client)
 
 # Programs.
 schedd_folder(daemon/keeper USES process worker)
+schedd_folder(daemon/data NAME helper USES blocks LINKS Threads::Threads)
 schedd_folder(daemon/agent USES node client process LINKS ${CMAKE_DL_LIBS})
 schedd_folder(daemon/head USES core store net wire process
               LINKS OpenSSL::Crypto prometheus-cpp::core Threads::Threads)
@@ -97,6 +109,8 @@ add_executable(schedd daemon/launch/main.cpp)
 target_link_libraries(schedd PRIVATE launch)
 add_executable(schedd-keeper daemon/keeper/main.cpp)
 target_link_libraries(schedd-keeper PRIVATE keeper)
+add_executable(schedd-data daemon/data/main.cpp)
+target_link_libraries(schedd-data PRIVATE helper)
 add_executable(schedctl cli/main.cpp)
 target_link_libraries(schedctl PRIVATE cli)
 

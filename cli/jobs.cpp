@@ -65,6 +65,16 @@ int list(const Arguments& arguments) {
   return 0;
 }
 
+std::string describe_datasets(const JobView& job) {
+  std::vector<std::string> parts;
+  for (const DatasetUse& use : job.datasets) {
+    std::string& part =
+        parts.emplace_back(use.alias == use.name ? use.name : use.alias + "=" + use.name);
+    if (!use.split) part += " (not split)";
+  }
+  return join(parts, ", ") + (job.split_across_tasks ? "; split across tasks" : "");
+}
+
 int show(const Arguments& arguments) {
   const std::string path = job_paths(arguments).front();
   client::Client client(locator_of(arguments));
@@ -86,6 +96,8 @@ int show(const Arguments& arguments) {
        {"results", values_text(task.results)},
        {"command", shell_line(job.command)},
        {"directory", job.cwd.value_or("")},
+       {"upload", job.upload.value_or("")},
+       {"datasets", describe_datasets(job)},
        {"variables", join(job.env, " ")},
        {"resources", describe_bundles(job.bundles)},
        {"strategy", placed_as_gang ? std::string(name_of(job.strategy)) : ""},
@@ -183,6 +195,7 @@ Command job_commands() {
                       .examples = {"schedctl job tasks 12 --state failed"},
                       .run = tasks},
                      job_logs_command(),
+                     job_stalls_command(),
                      {.name = "wait",
                       .summary = "Wait for jobs to end; exit with 0 only if all succeeded",
                       .operands = some_jobs(),

@@ -17,12 +17,14 @@ auto read_flag(const Arguments& arguments, const std::string& name, Read read)
 
 }  // namespace
 
+std::optional<process::Path> named_access_file(const Arguments& arguments) {
+  const auto directory = arguments.value("state-dir");
+  if (!directory || arguments.has("access")) return arguments.value("access");
+  return process::Path(*directory) / kClientFile;
+}
+
 client::Locator locator_of(const Arguments& arguments) {
-  if (const auto directory = arguments.value("state-dir"); directory && !arguments.has("access")) {
-    const process::Path file = process::Path(*directory) / kClientFile;
-    return {file, file};
-  }
-  return {arguments.value("access"), client::default_state_directory() / kClientFile};
+  return {named_access_file(arguments), client::default_state_directory() / kClientFile};
 }
 
 std::optional<Duration> duration_flag(const Arguments& arguments, const std::string& name) {

@@ -8,6 +8,8 @@
 // Flags that many commands share.
 namespace schedd::cli {
 
+/// The one that `--access` or `--state-dir` names.
+std::optional<process::Path> named_access_file(const Arguments& arguments);
 client::Locator locator_of(const Arguments& arguments);
 
 std::optional<Duration> duration_flag(const Arguments& arguments, const std::string& name);

@@ -1,14 +1,11 @@
 #include "cli/progress.h"
 
-#include <unistd.h>
-
 #include "cli/output.h"
 #include "process/self.h"
 
 namespace schedd::cli {
 namespace {
 
-constexpr std::int64_t kBarWidth = 20;
 /// The rate is taken over this many of the latest changes.
 constexpr std::size_t kSamples = 60;
 
@@ -44,9 +41,6 @@ std::string describe_counts(const JobView& job) {
   return counts_among(job, {"running", "pending", "paused", "succeeded", "failed", "cancelled"});
 }
 
-ProgressLine::ProgressLine()
-    : visible_(isatty(STDERR_FILENO) == 1 && process::variable("TERM") != "dumb") {}
-
 double ProgressLine::rate_of(const JobView& job, std::int64_t done) {
   const Duration now = process::steady_clock();
   // Time in the queue says nothing of how fast tasks go.
@@ -59,28 +53,23 @@ double ProgressLine::rate_of(const JobView& job, std::int64_t done) {
 }
 
 void ProgressLine::show(const JobView& job) {
-  if (!visible_) return;
+  if (!visible()) return;
   const std::string reason = job.reason ? ": " + printable(*job.reason) : "";
   if (job.tasks == 1) {
     const Duration elapsed = process::wall_clock() - job.started_at.value_or(job.submitted_at);
-    return draw(fmt::format("job {} {} for {}{}", job.id.value, job.state, rough(elapsed), reason));
+    return line_.draw(
+        fmt::format("job {} {} for {}{}", job.id.value, job.state, rough(elapsed), reason));
   }
   const std::int64_t done = tasks_done(job);
-  const std::string filled(done * kBarWidth / job.tasks, '#');
-  std::string text =
-      fmt::format("job {} [{:-<{}}] {}/{}", job.id.value, filled, kBarWidth, done, job.tasks);
+  std::string text = fmt::format("job {} {} {}/{}", job.id.value,
+                                 process::progress_bar(done, job.tasks), done, job.tasks);
   if (const double rate = rate_of(job, done); rate > 0) {
     const std::chrono::duration<double> left(static_cast<double>(job.tasks - done) / rate);
     text += fmt::format("  {}  {} left", rate_text(rate),
                         rough(std::chrono::ceil<std::chrono::seconds>(left)));
   }
   const std::string counts = counts_among(job, {"running", "failed", "paused"});
-  draw(fmt::format("{}  {}{}", text, counts.empty() ? job.state : counts, reason));
-}
-
-/// Wrapping is off meanwhile, so that a long line can still be erased.
-void ProgressLine::draw(const std::string& text) const {
-  if (visible_) process::write_all(STDERR_FILENO, "\r\x1b[K\x1b[?7l" + text + "\x1b[?7h");
+  line_.draw(fmt::format("{}  {}{}", text, counts.empty() ? job.state : counts, reason));
 }
 
 }  // namespace schedd::cli

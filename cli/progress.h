@@ -4,27 +4,21 @@
 #include <string>
 
 #include "model/views.h"
+#include "process/status_line.h"
 
 namespace schedd::cli {
 
-/// One line on stderr about a job that is being waited for, redrawn in place and cleared at the
-/// end. It shows only on a terminal.
+/// A status line about a job that is being waited for.
 class ProgressLine {
  public:
-  ProgressLine();
-  ProgressLine(const ProgressLine&) = delete;
-  ProgressLine& operator=(const ProgressLine&) = delete;
-  ~ProgressLine() { draw(""); }
-
-  bool visible() const { return visible_; }
+  bool visible() const { return line_.visible(); }
   void show(const JobView& job);
 
  private:
   /// Tasks a second, lately; 0 while that is not known.
   double rate_of(const JobView& job, std::int64_t done);
-  void draw(const std::string& text) const;
 
-  bool visible_;
+  process::StatusLine line_;
   /// When how many tasks were done.
   std::deque<std::pair<Duration, std::int64_t>> samples_;
 };

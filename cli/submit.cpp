@@ -4,6 +4,7 @@
 
 #include <csignal>
 
+#include "cli/data_helper.h"
 #include "cli/job_calls.h"
 #include "cli/options.h"
 #include "cli/output.h"
@@ -46,12 +47,16 @@ std::vector<flags::Flag> key_flags() {
       {"reuse", "", "The command is a worker, which stays alive from task to task"},
       {"startup-timeout", "DURATION",
        "How long a worker may take to be ready (the time limit, or 10m)"},
+      {"dataset", "[ALIAS=]NAME", "A dataset that it reads; ranks are placed near it", true},
+      {"no-split", "ALIAS", "Give every rank all of this dataset", true},
+      {"split-across-tasks", "", "Split datasets among its tasks, rather than give each all"},
       {"retries", "N", "Run again up to N times after a failure (0)"},
       {"time-limit", "DURATION", "Stop each attempt after this long"},
       {"grace", "DURATION", "The time between SIGTERM and SIGKILL (10s)"},
       {"after", "ID", "Start once this job has succeeded; cancel if it does not", true},
       {"after-any", "ID", "Start once this job has ended, however it did", true},
       {"cwd", "DIR", "The directory to run in (this one)"},
+      {"upload", "DIR", "Run in a copy of this folder, less what .gitignore names"},
       {"export-all", "", "Pass on every variable, not just PATH and its like"},
       {"output", "PATTERN", "Also append the logs to this file; {job} {index} {rank} are replaced"},
   };
@@ -125,11 +130,15 @@ JobSpec job_from(const Arguments& arguments) {
   const auto last_job = [&] {
     return client::Client(locator_of(arguments)).fetch<JobView>({.target = job_path("last")}).id;
   };
-  const wire::Submitter submitter{
-      current_directory(), process::environment(), wire::Keys(variables.root(), {"env"})["env"],
-      last_job, [](const std::string& path) {
-        return client::read_user_bytes(path, limits::kParameterFileBytes);
-      }};
+  const wire::Submitter submitter{current_directory(),
+                                  process::environment(),
+                                  wire::Keys(variables.root(), {"env"})["env"],
+                                  last_job,
+                                  [](const std::string& path) {
+                                    return client::read_user_bytes(path,
+                                                                   limits::kParameterFileBytes);
+                                  },
+                                  std::bind_front(upload_folder, arguments)};
   JobSpec spec = wire::read_job(document, &submitter);
   for (const std::string& warning : sweep_warnings(spec)) note("warning: " + warning);
   return spec;

@@ -61,7 +61,8 @@ unpack_package() {
 # Installs what building needs, and configures the named CMake preset.
 configure() {
   need_packages g++ cmake ninja-build ccache mold libcli11-dev libfmt-dev libsqlite3-dev \
-    libssl-dev libyaml-dev nlohmann-json3-dev prometheus-cpp-dev libcurl4-openssl-dev zlib1g-dev
+    libssl-dev libyaml-dev nlohmann-json3-dev prometheus-cpp-dev libcurl4-openssl-dev zlib1g-dev \
+    libarchive-dev libsimdjson-dev libxxhash-dev libzstd-dev
   local options=()
   if grep -qsx 'VERSION_CODENAME=bookworm' /etc/os-release; then
     # Debian 12 cannot have Boost 1.81 installed beside scikit-learn, which pulls in Boost 1.74.
@@ -81,7 +82,7 @@ need_example_packages() {
 need_test_packages() {
   need_example_packages
   need_packages catch2 python3-pytest python3-pytest-xdist python3-pip python3-setuptools \
-    python3-wheel iproute2 procps sqlite3
+    python3-wheel python3-pandas git iproute2 procps sqlite3 zstd
   # Installing Prometheus would start a monitoring service that nobody asked for, so it is only unpacked.
   if ! command -v promtool >/dev/null; then
     unpack_package prometheus prometheus

@@ -47,10 +47,14 @@ Agent::Agent(net::Loop& loop, const Settings& settings, client::Locator locator)
       node_(describe_machine(settings)),
       folder_(settings.state_directory, node_.name),
       cgroup_(claim_cgroup(settings)),
-      inherited_(inherited_environment()),
+      inherited_(inherited_environment(settings, folder_)),
       keepers_(loop, folder_, inherited_, cgroup_, settings.most_log_bytes,
                std::bind_front(&Agent::on_rank_ended, this)),
       logs_(loop, folder_, ledger_, std::bind_front(&Agent::send_logs, this)),
+      data_server_(loop, node_.name, inherited_),
+      data_host_(settings.data_host),
+      data_endpoint_{"", settings.data_port},
+      work_folders_(loop, folder_.path() / "work", [this] { return folders_in_use(); }),
       batch_(loop),
       line_watch_(loop),
       silence_(loop),
@@ -139,6 +143,10 @@ void Agent::send(const net::Request& request, std::function<void(const net::Resp
 void Agent::join(const std::string& local_ip, const std::string& head_ip) {
   node_.address = advertised_.value_or(local_ip);
   node_.head_address = head_ip;
+  // An advertised name may stand for any of this machine's addresses.
+  const char* every_address = local_ip.find(':') == std::string::npos ? "0.0.0.0" : "::";
+  const bool is_advertised = advertised_ && !net::is_loopback(local_ip);
+  data_endpoint_.host = data_host_.value_or(is_advertised ? every_address : local_ip);
   const JoinRequest request{.membership = membership_, .node = node_, .ranks = ledger_.reports()};
   send(head_.request("POST", "/v1/agent/join", wire::encode(request)),
        std::bind_front(&Agent::on_join_answer, this));
@@ -164,6 +172,10 @@ void Agent::on_join_answer(const net::Response& response) {
   retry_pause_ = {};
   first_join_deadline_.cancel();
   ledger_.on_joined();
+  // Copies of datasets that were removed meanwhile must go, even if no others are left.
+  if (std::error_code error; !is_empty(folder_.copies_path(), error) && !error) {
+    data_server_.survey(head_, data_endpoint_);
+  }
   expect_answer();
   sync();
   last_problem_.clear();
@@ -204,7 +216,11 @@ void Agent::on_sync_answer(const net::Response& response) {
     return reconnect_later(error.what());
   }
   restore_environments(reply.orders);
-  if (reply.version >= ledger_.version()) keepers_.keep_workers(reply.workers);
+  if (reply.version >= ledger_.version()) {
+    keepers_.keep_workers(reply.workers);
+    workers_ = std::move(reply.workers);
+  }
+  if (reply.survey) data_server_.survey(head_, data_endpoint_);
   follow(ledger_.on_orders(reply.version, std::move(reply.orders)));
   for (LogRead& read : reply.reads) logs_.serve(std::move(read));
 }
@@ -237,13 +253,24 @@ int Agent::pick_port() const {
   return kLowestMasterPort + first;
 }
 
+std::optional<WorkFolders::InUse> Agent::folders_in_use() const {
+  if (!workers_) return std::nullopt;
+  WorkFolders::InUse used{.workers = *workers_};
+  for (const RankReport& report : ledger_.reports())
+    used.jobs.insert(report.key.id.attempt.task.job);
+  return used;
+}
+
 void Agent::start(const RankKey& key, Launch launch) {
   if (launch.gang && !launch.gang->master_port) {
     launch.gang->master_port = pick_port();
     ledger_.on_port_picked(key, *launch.gang->master_port);
     sync_soon();
   }
-  if (!keepers_.is_warm(key, launch)) complete(launch, key, inherited_, folder_, head_.url());
+  if (!keepers_.is_warm(key, launch)) {
+    complete(launch, key, inherited_, folder_, head_.url());
+    if (launch.upload) work_folders_.prepare(key, launch, inherited_.at(kDataProgramVariable));
+  }
   keepers_.start(key, std::move(launch));
 }
 

@@ -4,10 +4,12 @@
 #include <memory>
 #include <optional>
 
+#include "agent/data_server.h"
 #include "agent/folder.h"
 #include "agent/keepers.h"
 #include "agent/log_server.h"
 #include "agent/settings.h"
+#include "agent/work_folders.h"
 #include "client/access.h"
 #include "net/link.h"
 #include "node/ledger.h"
@@ -44,6 +46,7 @@ class Agent {
   void follow(const Instructions& instructions);
   void start(const RankKey& key, Launch launch);
   int pick_port() const;
+  std::optional<WorkFolders::InUse> folders_in_use() const;
   void on_rank_ended(const RankKey& key, process::Outcome outcome);
   void watch_lines();
   void leave(std::optional<Error> refusal);
@@ -58,6 +61,12 @@ class Agent {
   Ledger ledger_;
   Keepers keepers_;
   LogServer logs_;
+  DataServer data_server_;
+  std::optional<std::string> data_host_;
+  net::Endpoint data_endpoint_;
+  WorkFolders work_folders_;
+  /// As the head last named them; unset before it has.
+  std::optional<std::vector<std::string>> workers_;
 
   client::Head head_;
   std::unique_ptr<net::Link> link_;

@@ -25,6 +25,8 @@ class Folder {
   process::Path token_file_of(const std::string& mark) const { return path_ / "tokens" / mark; }
   /// Has the `schedd` package in it.
   process::Path python_path() const { return path_ / "python"; }
+  /// Has the uploads that this node keeps.
+  process::Path copies_path() const { return path_ / "copies"; }
   /// The ranks that have a journal.
   std::vector<RankKey> journalled() const;
   /// The marks of the workers that have a token file, and so may still be alive.

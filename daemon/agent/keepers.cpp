@@ -52,14 +52,10 @@ Keepers::~Keepers() = default;
 Keepers::Keeper& Keepers::idle_keeper() {
   if (!idle_.empty()) return *idle_.back();
 
-  std::array<int, 2> ends{};
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
-    process::fail_on("make a socket for", program_);
-  }
+  auto [ours, theirs] = process::socket_pair(program_);
   auto made = std::make_unique<Keeper>(loop_);
   Keeper& keeper = *made;
-  keeper.socket = process::Descriptor(ends[0]);
-  const process::Descriptor theirs(ends[1]);
+  keeper.socket = std::move(ours);
   const pid_t pid = process::spawn(
       {.executable = program_,
        .arguments = {"schedd-keeper", std::to_string(process::raise_open_file_limit())},

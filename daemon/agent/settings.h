@@ -4,6 +4,7 @@
 #include <string>
 
 #include "base/size.h"
+#include "model/limits.h"
 #include "model/specs.h"
 #include "process/files.h"
 
@@ -21,6 +22,11 @@ struct Settings {
   Labels labels;
   std::optional<process::Path> cgroup;
   std::int64_t most_log_bytes = 4 * kGiB;
+  std::optional<process::Path> cache_directory;
+  std::int64_t cache_bytes = limits::kUsualCacheBytes;
+  /// Where other machines fetch data. The host is set only for the head's own agent.
+  std::optional<std::string> data_host;
+  int data_port = 0;
 };
 
 }  // namespace schedd::agent

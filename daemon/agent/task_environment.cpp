@@ -43,7 +43,7 @@ std::string mark_of(const RankKey& key, const Launch& launch) {
   return fmt::format("worker.{}.{}", launch.worker->name, key.id.rank);
 }
 
-Environment inherited_environment() {
+Environment inherited_environment(const Settings& settings, const Folder& folder) {
   Environment env = process::environment();
   std::erase_if(env, [](const auto& variable) {
     const auto is_prefix = [&](std::string_view prefix) {
@@ -57,6 +57,10 @@ Environment inherited_environment() {
   if (!env.contains("USER")) env["USER"] = process::user_name();
   // Python holds back output to a pipe, so that a followed log would show nothing for minutes.
   env["PYTHONUNBUFFERED"] = "1";
+  env[kDataProgramVariable] = process::own_executable().replace_filename("schedd-data");
+  env["SCHEDD_CACHE_DIR"] = settings.cache_directory.value_or(folder.path());
+  env["SCHEDD_CACHE_SIZE"] = std::to_string(settings.cache_bytes);
+  env["SCHEDD_COPIES_DIR"] = folder.copies_path();
   return env;
 }
 
@@ -64,7 +68,7 @@ void complete(Launch& launch, const RankKey& key, const Environment& inherited,
               const Folder& folder, const std::string& head_url) {
   Environment& env = launch.env;
   env.insert(inherited.begin(), inherited.end());
-  if (launch.cwd.empty()) launch.cwd = inherited.at("HOME");
+  if (launch.cwd.empty() && !launch.upload) launch.cwd = inherited.at("HOME");
   env["PWD"] = launch.cwd;
   env["SCHEDD_ADDRESS"] = head_url;
   env[kMarkVariable] = mark_of(key, launch);

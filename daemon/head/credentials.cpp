@@ -114,6 +114,10 @@ std::optional<std::string> Credentials::worker_of(std::string_view token) const 
   return equal_in_constant_time(token_for(worker), token) ? std::optional(worker) : std::nullopt;
 }
 
+std::string Credentials::key_to_dataset(const std::string& id) const {
+  return to_hex(hmac_sha256(signing_key_, "dataset." + id));
+}
+
 std::optional<int> previous_port(const process::Path& directory) {
   try {
     return net::parse_url(read_access(directory / kClientFile).address).port;

@@ -80,15 +80,19 @@ struct Head::Parts {
                own_names(settings, net::is_loopback(address.host)), net::is_loopback(address.host)),
         sessions(loop, engine, credentials, settings.node_timeout),
         relay(engine, sessions),
+        stalls(engine),
         farewell(loop),
         url("http://" + net::to_string({public_host(settings, address.host), server->port()})) {
-    add_cluster_routes(router, engine, [&] { farewell.set(kFarewell, [&] { loop.stop(); }); });
+    add_cluster_routes(router, engine, stalls,
+                       [&] { farewell.set(kFarewell, [&] { loop.stop(); }); });
     add_node_routes(router, engine);
     add_group_routes(router, engine);
     add_job_routes(router, engine, loop);
     add_control_routes(router, engine);
     add_task_routes(router, engine);
     add_pool_routes(router, engine);
+    add_dataset_routes(router, engine, loop, credentials);
+    add_shard_routes(router, engine, stalls);
     add_log_routes(router, engine, relay);
     sessions.add_routes(router);
     credentials.publish(url);
@@ -126,6 +130,7 @@ struct Head::Parts {
   Router router;
   Sessions sessions;
   LogRelay relay;
+  StallBook stalls;
   net::Timer farewell;
   std::string url;
 };
@@ -137,6 +142,10 @@ Head::~Head() = default;
 
 const std::string& Head::url() const {
   return parts_->url;
+}
+
+const std::string& Head::listen_ip() const {
+  return parts_->address.host;
 }
 
 net::Endpoint Head::local_endpoint() const {

@@ -17,6 +17,7 @@ class Head {
 
   /// The address in the access files.
   const std::string& url() const;
+  const std::string& listen_ip() const;
   /// How an agent in this process gets in: the public address may not be reachable from here.
   net::Endpoint local_endpoint() const;
   const std::string& agent_token() const;

@@ -1,8 +1,11 @@
 #include "head/metrics.h"
 
+#include <fmt/core.h>
 #include <prometheus/histogram.h>
 #include <prometheus/metric_family.h>
 #include <prometheus/text_serializer.h>
+
+#include <functional>
 
 namespace schedd::head {
 namespace {
@@ -54,6 +57,29 @@ MetricFamily histogram(std::string name, std::string help, const Histogram& obse
   return {std::move(name), std::move(help), MetricType::Histogram, {observed.Collect()}};
 }
 
+void add_stalls(std::vector<MetricFamily>& families, const std::vector<StallReport>& sums) {
+  const auto add = [&](const std::string& name, std::string help, MetricType type, auto figure) {
+    MetricFamily family{"schedd_data_iter_" + name, std::move(help), type};
+    for (const StallReport& sum : sums) {
+      prometheus::ClientMetric& metric = family.metric.emplace_back();
+      metric.label = {{"job_id", std::to_string(sum.task.job.value)},
+                      {"dataset", sum.dataset},
+                      {"rank", std::to_string(sum.rank)}};
+      metric.gauge.value = metric.counter.value = std::invoke(figure, sum.stalls);
+    }
+    families.push_back(std::move(family));
+  };
+  for (std::size_t stage = 0; stage < kStages.size(); ++stage) {
+    add(fmt::format("blocked_{}_seconds", kStages[stage]),
+        fmt::format("Time that loops over a shard were blocked by {}.", kStages[stage]),
+        MetricType::Gauge, [stage](const Stalls& stalls) { return stalls.blocked_s[stage]; });
+  }
+  add("total_seconds", "Wall time of loops over a shard.", MetricType::Gauge, &Stalls::total_s);
+  add("batches_total", "Batches that loops over a shard were given.", MetricType::Counter,
+      &Stalls::batches);
+  add("rows_total", "Rows that loops over a shard were given.", MetricType::Counter, &Stalls::rows);
+}
+
 }  // namespace
 
 struct Metrics::Histograms {
@@ -76,7 +102,7 @@ void Metrics::observe_commit(double seconds) {
 }
 
 std::string Metrics::render(const StatusView& status, const StateCounts& pool_groups,
-                            std::size_t pools) const {
+                            std::size_t pools, const std::vector<StallReport>& stalls) const {
   const std::vector<std::string> resources = resources_to_show(status.capacity);
   const auto by_resource = [&](std::string name, const std::string& help, const Amounts& amounts) {
     MetricFamily family{std::move(name), help + " Memory is in bytes.", MetricType::Gauge};
@@ -89,7 +115,7 @@ std::string Metrics::render(const StatusView& status, const StateCounts& pool_gr
                      MetricType::Gauge};
   add_gauge(build, "version", status.version, 1);
 
-  return prometheus::TextSerializer().Serialize({
+  std::vector<MetricFamily> families{
       build,
       by_state("schedd_nodes", "Nodes by state.", status.nodes),
       by_state("schedd_groups", "Placement groups by state; removed counts all there have been.",
@@ -115,7 +141,9 @@ std::string Metrics::render(const StatusView& status, const StateCounts& pool_gr
                 histograms_->placement),
       histogram("schedd_commit_seconds", "Time of a database commit, its flush to disk included.",
                 histograms_->commit),
-  });
+  };
+  if (!stalls.empty()) add_stalls(families, stalls);
+  return prometheus::TextSerializer().Serialize(families);
 }
 
 }  // namespace schedd::head

@@ -19,8 +19,8 @@ class Metrics {
   void count_report() { ++reports_; }
 
   /// In Prometheus's text format.
-  std::string render(const StatusView& status, const StateCounts& pool_groups,
-                     std::size_t pools) const;
+  std::string render(const StatusView& status, const StateCounts& pool_groups, std::size_t pools,
+                     const std::vector<StallReport>& stalls) const;
 
  private:
   struct Histograms;

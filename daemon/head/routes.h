@@ -3,12 +3,13 @@
 #include "head/engine.h"
 #include "head/log_relay.h"
 #include "head/router.h"
+#include "head/stall_book.h"
 
 // The API that users call, a file for each family.
 namespace schedd::head {
 
 /// Health, metrics, status and shutdown. `stop` ends the head.
-void add_cluster_routes(Router& router, Engine& engine, net::Callback stop);
+void add_cluster_routes(Router& router, Engine& engine, StallBook& stalls, net::Callback stop);
 void add_node_routes(Router& router, Engine& engine);
 void add_group_routes(Router& router, Engine& engine);
 void add_job_routes(Router& router, Engine& engine, net::Loop& loop);
@@ -17,6 +18,10 @@ void add_control_routes(Router& router, Engine& engine);
 /// Tasks, their results and their reports.
 void add_task_routes(Router& router, Engine& engine);
 void add_pool_routes(Router& router, Engine& engine);
+void add_dataset_routes(Router& router, Engine& engine, net::Loop& loop,
+                        const Credentials& credentials);
+/// Handles and stalls.
+void add_shard_routes(Router& router, Engine& engine, StallBook& stalls);
 void add_log_routes(Router& router, Engine& engine, LogRelay& relay);
 
 }  // namespace schedd::head

@@ -61,17 +61,18 @@ class Shutdown {
 
 }  // namespace
 
-void add_cluster_routes(Router& router, Engine& engine, net::Callback stop) {
+void add_cluster_routes(Router& router, Engine& engine, StallBook& stalls, net::Callback stop) {
   router.add({"GET", "/healthz", Audience::anyone, {}, [](const Call& call) {
                 call.send({200, {{"Content-Type", "application/json"}}, "{\"status\":\"ok\"}\n"});
               }});
-  router.add({"GET", "/metrics", Audience::local_or_users, {}, [&engine](const Call& call) {
-                call.send({200,
-                           {{"Content-Type", "text/plain; version=0.0.4; charset=utf-8"}},
-                           engine.metrics().render(present_status(engine.core()),
-                                                   count_pool_groups(engine.core()),
-                                                   engine.core().pools().table().live().size())});
-              }});
+  router.add(
+      {"GET", "/metrics", Audience::local_or_users, {}, [&engine, &stalls](const Call& call) {
+         call.send({200,
+                    {{"Content-Type", "text/plain; version=0.0.4; charset=utf-8"}},
+                    engine.metrics().render(
+                        present_status(engine.core()), count_pool_groups(engine.core()),
+                        engine.core().pools().table().live().size(), stalls.recent())});
+       }});
   router.add({"GET", "/v1/status", Audience::users, {}, [&engine](const Call& call) {
                 call.reply(present_status(engine.core()));
               }});

@@ -56,6 +56,12 @@ Sessions::Sessions(net::Loop& loop, Engine& engine, const Credentials& credentia
   }
   engine_.observe([this](const Effects& effects) {
     for (const NodeId node : effects.nodes) on_orders_changed(node);
+    for (const NodeId node : effects.surveys) {
+      Session* session = session_of(node);
+      if (session == nullptr) continue;
+      session->survey_is_due = true;
+      answer(*session);
+    }
     for (const NodeId node : effects.shrunk_nodes) {
       warn_of_shrinking(engine_.core().nodes().table().at(node).spec);
     }
@@ -92,7 +98,9 @@ void Sessions::join(const Call& call) {
   warn_if_behind(request);
 
   const std::string id = process::random_hex(16);
-  sessions_.try_emplace(id, loop_).first->second.node = node;
+  Session& session = sessions_.try_emplace(id, loop_).first->second;
+  session.node = node;
+  session.survey_is_due = engine_.core().datasets().awaited().contains(node);
   session_ids_[node] = id;
   liveness_.heard_from(node);
   log_handlers_.on_interrupted(node);
@@ -157,6 +165,7 @@ void Sessions::sync(const Call& call) {
   session.held = call;
   std::vector<Order> orders = core.orders_for(session.node, session.known);
   if (request.version != session.version || !session.unsent_reads.empty() ||
+      session.survey_is_due ||
       std::ranges::any_of(orders, [](const Order& order) { return order.launch.has_value(); })) {
     return answer(session, std::move(orders));
   }
@@ -208,7 +217,8 @@ void Sessions::answer(Session& session, std::vector<Order> orders) {
   shorten_environments(orders);
   session.heartbeat.cancel();
   const SyncReply reply{session.version, std::move(orders), engine_.core().workers_on(session.node),
-                        std::exchange(session.unsent_reads, {})};
+                        std::exchange(session.unsent_reads, {}),
+                        std::exchange(session.survey_is_due, false)};
   std::exchange(session.held, std::nullopt).value().reply(reply);
 }
 

@@ -39,6 +39,7 @@ class Sessions {
     /// The ranks that the agent has reported or been sent. If a reply is lost, so is the session.
     std::set<RankKey> known;
     std::vector<LogRead> unsent_reads;
+    bool survey_is_due = false;
     std::optional<Call> held;
     net::Timer heartbeat;
   };

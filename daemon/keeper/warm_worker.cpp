@@ -7,6 +7,7 @@
 #include <array>
 
 #include "process/self.h"
+#include "process/spawn.h"
 #include "wire/codec.h"
 
 namespace schedd::keeper {
@@ -40,12 +41,7 @@ Outcome outcome_of(const worker::Result& result) {
 }  // namespace
 
 WarmWorker::Sockets::Sockets() {
-  std::array<int, 2> ends{};
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
-    process::fail_on("make a socket for", "the worker");
-  }
-  ours = process::Descriptor(ends[0]);
-  theirs = process::Descriptor(ends[1]);
+  std::tie(ours, theirs) = process::socket_pair("the worker");
 }
 
 WarmWorker::WarmWorker(const process::Assignment& assignment, Control& control)

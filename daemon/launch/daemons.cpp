@@ -70,7 +70,9 @@ void run_head(const Settings& settings) {
   if (settings.no_agent) {
     announce("it runs no tasks itself");
   } else {
-    local.emplace(settings.agent, head).start(loop, announce);
+    agent::Settings own = settings.agent;
+    own.data_host = head.listen_ip();
+    local.emplace(own, head).start(loop, announce);
   }
   loop.run();
 }

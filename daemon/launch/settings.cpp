@@ -37,6 +37,9 @@ std::vector<Flag> with_shared_flags(std::vector<Flag> own) {
       {"label", "KEY=VALUE", "A label for selectors to match", true},
       {"cgroup", "DIR", "A cgroup v2 to limit tasks' memory in (this one, if delegated)"},
       {"max-log-size", "SIZE", "The most that is kept of each rank's stdout and stderr (4GiB)"},
+      {"cache-dir", "DIR", "Where data from other nodes is cached (under the state directory)"},
+      {"cache-size", "SIZE", "The most that this cache holds (10GiB)"},
+      {"data-port", "PORT", "Where other machines fetch datasets from this one (any free port)"},
   };
   own.insert(own.end(), shared.begin(), shared.end());
   return own;
@@ -175,6 +178,10 @@ void read_agent(const Keys& keys, agent::Settings& agent) {
   if (const auto field = keys["label"]) agent.labels = labels_from(*field);
   if (const auto field = keys["cgroup"]) agent.cgroup = path_from(*field);
   if (const auto field = keys["max_log_size"]) agent.most_log_bytes = size_from(*field);
+  if (const auto field = keys["cache_dir"]) agent.cache_directory = path_from(*field);
+  if (const auto field = keys["cache_size"]) agent.cache_bytes = size_from(*field);
+  if (const auto field = keys["data_port"])
+    agent.data_port = static_cast<int>(field->integer(0, net::kHighestPort));
 }
 
 }  // namespace

@@ -21,6 +21,8 @@ struct Effects {
   std::set<JobId> jobs;
   /// Pools that have gone.
   std::vector<std::string> pools;
+  /// Nodes that must hear of a change to the datasets.
+  std::set<NodeId> surveys;
   /// How long each attempt that started had waited.
   std::vector<Duration> queue_waits;
 };

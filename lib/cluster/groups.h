@@ -27,6 +27,8 @@ struct Lease {
   /// Of the worker that the task needs; 0 for none.
   std::int64_t signature = 0;
   bool for_driver = false;
+  /// The nodes that hold its data.
+  const Preferred& near;
 };
 
 /// Placement groups, from staging to removal. Their bookings and giving way are in
@@ -57,7 +59,8 @@ class Groups {
 
   /// Finds room for `shape`, which the caller must then use. Retiring groups, and the idle ones
   /// of pools, give way to it if nothing else fits.
-  std::variant<Plan, Refusal> make_room(const Shape& shape, Instant now);
+  std::variant<Plan, Refusal> make_room(const Shape& shape, Instant now,
+                                        const Preferred& preferred = {});
   /// Gives a plan from make_room() to a staging group.
   void make_ready(GroupId id, Plan plan, Instant now);
 

@@ -90,10 +90,11 @@ const Group* Groups::obstacle_to(const Resources& bundle, const Place& place) co
   return nullptr;
 }
 
-std::variant<Plan, Refusal> Groups::make_room(const Shape& shape, Instant now) {
-  auto result = place(shape, nodes_.index());
+std::variant<Plan, Refusal> Groups::make_room(const Shape& shape, Instant now,
+                                              const Preferred& preferred) {
+  auto result = place(shape, nodes_.index(), preferred);
   if (std::holds_alternative<Plan>(result) || yielding_bundles_.empty()) return result;
-  result = place(shape, nodes_.firm_index());
+  result = place(shape, nodes_.firm_index(), preferred);
   const Plan* plan = std::get_if<Plan>(&result);
   if (plan == nullptr) return result;
 

@@ -48,7 +48,7 @@ std::variant<GroupId, Refusal> Groups::lease(const Lease& lease, Instant now) {
     release(*group);
   } else {
     if (table_.live().size() >= limits::kLiveGroups) return Refusal::no_room;
-    auto room = make_room(lease.shape, now);
+    auto room = make_room(lease.shape, now, lease.near);
     if (const auto* refusal = std::get_if<Refusal>(&room)) return *refusal;
     group = &make_for_pool(lease, std::get<Plan>(std::move(room)), now);
   }

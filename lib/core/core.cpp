@@ -29,13 +29,15 @@ Core::Core(Snapshot stored, std::int64_t nonce)
       nodes_(std::move(stored.nodes)),
       groups_(std::move(stored.groups), nodes_, queue_, counters_, effects_),
       pools_(std::move(stored.pools), std::move(stored.kept_places), groups_, queue_, effects_),
-      jobs_(stored, nonce, nodes_, groups_, pools_, queue_, counters_, effects_) {}
+      datasets_(std::move(stored.datasets), nonce, nodes_, effects_),
+      jobs_(stored, nonce, nodes_, groups_, pools_, datasets_, queue_, counters_, effects_) {}
 
 NodeId Core::join(NodeSpec spec, const std::vector<RankReport>& reports, Instant now) {
   const Node* known = nodes_.named(spec.name);
   const bool restarted = known != nullptr && known->spec.boot != spec.boot;
   const NodeId node = enrol(std::move(spec), now);
   away_.erase(node);
+  datasets_.on_node_joined(node);
   jobs_.forget_gang_workers_on(node);
   on_reports(node, reports, now);
   // A power cut can take a rank's journal with it, and the rank must not start again as if new.
@@ -121,6 +123,7 @@ void Core::remove_node(NodeId node, bool force, Instant now) {
         !group.pool.empty() ? "" : " in group '" + group.name + "'");
   }
   lose(node, fmt::format("node {} was removed", name), now);
+  datasets_.on_node_removed(node);
   nodes_.erase(node);
   away_.erase(node);
   effects_.nodes.insert(node);
@@ -199,13 +202,15 @@ std::optional<Instant> Core::next_deadline() const {
   const auto drain = nodes_.next_deadline();
   const Instant next = std::min(
       {groups_.next_expiry().value_or(Instant::max()), queue_.next_retry().value_or(Instant::max()),
-       pools_.next_expiry().value_or(Instant::max()), drain ? drain->first : Instant::max()});
+       pools_.next_expiry().value_or(Instant::max()),
+       datasets_.next_expiry().value_or(Instant::max()), drain ? drain->first : Instant::max()});
   return next == Instant::max() ? std::nullopt : std::optional(next);
 }
 
 void Core::on_time(Instant now) {
   queue_.on_time(now);
   pools_.expire(now);
+  datasets_.expire(now);
   groups_.expire(now, [this](const Group& group) { return !jobs_.members_of(group).empty(); });
   for (auto due = nodes_.next_deadline(); due && due->first <= now; due = nodes_.next_deadline()) {
     const NodeId node = due->second;
@@ -244,11 +249,14 @@ void Core::serve_queue(Instant now) {
 }
 
 bool Core::dirty() const {
-  return nodes_.table().dirty() || groups_.table().dirty() || pools_.dirty() || jobs_.dirty();
+  return nodes_.table().dirty() || groups_.table().dirty() || pools_.dirty() || jobs_.dirty() ||
+         datasets_.table().dirty();
 }
 
 Changes Core::take_changes() {
-  Changes changes{.nodes = nodes_.take_changes(), .groups = groups_.take_changes()};
+  Changes changes{.nodes = nodes_.take_changes(),
+                  .groups = groups_.take_changes(),
+                  .datasets = datasets_.take_changes()};
   pools_.take_changes(changes);
   jobs_.take_changes(changes);
   if (counters_ != committed_counters_) changes.counters = committed_counters_ = counters_;

@@ -51,6 +51,9 @@ class Core {
   void retry(Retry retry, Instant now);
   Report report(AttemptId attempt, ReportRequest request, std::string request_key, Instant now);
   void add_results(TaskId task, const Values& values);
+  void open_dataset(JobId job, const std::string& name) { jobs_.open_dataset(job, name); }
+  /// Its events concern nothing else.
+  Datasets& datasets() { return datasets_; }
   /// Makes a shared pool if there is none of this name.
   void set_pool(const std::string& name, const PoolSettings& settings, const std::string& user,
                 Instant now);
@@ -78,6 +81,7 @@ class Core {
   const Queue& queue() const { return queue_; }
   const Groups& groups() const { return groups_; }
   const Pools& pools() const { return pools_; }
+  const Datasets& datasets() const { return datasets_; }
   const Jobs& jobs() const { return jobs_; }
 
  private:
@@ -93,6 +97,7 @@ class Core {
   Nodes nodes_;
   Groups groups_;
   Pools pools_;
+  Datasets datasets_;
   Jobs jobs_;
 };
 

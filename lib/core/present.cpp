@@ -6,6 +6,7 @@
 
 #include "base/version.h"
 #include "core/explain.h"
+#include "core/present_data.h"
 
 namespace schedd {
 namespace {
@@ -164,6 +165,9 @@ JobView present(const Core& core, const Submission& submission, const Job& job) 
                .grace_s = seconds_of(spec.grace),
                .after = spec.after,
                .after_any = spec.after_any,
+               .datasets = spec.datasets,
+               .split_across_tasks = spec.split_across_tasks,
+               .upload = unless_empty(spec.upload),
                .submitted_at = submission.submitted_at,
                .started_at = job.started_at,
                .ended_at = job.ended_at};
@@ -171,6 +175,10 @@ JobView present(const Core& core, const Submission& submission, const Job& job) 
   for (const auto& variable : spec.env) view.env.push_back(variable.first);
   if (has_ended(job.state)) return view;
   show_reason(view, explain_job(core, job));
+  for (const DatasetUse& use : spec.datasets) {
+    const auto warning = warning_about(core, core.datasets().named(use.name));
+    if (warning) view.warnings.push_back(*warning);
+  }
   const Pool* own_pool = core.pools().table().find(own_pool_of(job.id));
   if (own_pool != nullptr) view.max_parallel = own_pool->max_parallel;
   return view;

@@ -53,7 +53,7 @@ std::string pool_of(const Job& job, const JobSpec& spec) {
 }
 
 Jobs::Jobs(Snapshot& stored, std::int64_t nonce, const Nodes& nodes, Groups& groups, Pools& pools,
-           Queue& queue, Counters& counters, Effects& effects)
+           Datasets& datasets, Queue& queue, Counters& counters, Effects& effects)
     : submissions_(std::move(stored.submissions)),
       jobs_(std::move(stored.jobs)),
       tasks_(std::move(stored.tasks), submissions_, jobs_, counters),
@@ -62,6 +62,7 @@ Jobs::Jobs(Snapshot& stored, std::int64_t nonce, const Nodes& nodes, Groups& gro
       nodes_(nodes),
       groups_(groups),
       pools_(pools),
+      datasets_(datasets),
       queue_(queue),
       counters_(counters),
       effects_(effects) {
@@ -170,6 +171,7 @@ JobId Jobs::submit(Submission submission, const PastJobs& past, std::optional<At
   }
   const JobSpec& spec = submission.spec;
   check_dependencies(spec, past);
+  datasets_.check_present(spec);
   if (!spec.pool.empty()) pools_.check_room_for(spec.pool);
   Job job;
   if (caller && spec.group.empty() && !spec.no_capture) job.parent = driver_behind(*caller);
@@ -233,6 +235,7 @@ void Jobs::index(const Job& job) {
     pools_.add_job(pool_of(job.id), job.id);
   }
   for (const JobId other : job.awaiting) waiters_.emplace(other, job.id);
+  datasets_.add_reader(job, spec_of(job.id));
 }
 
 std::int64_t Jobs::demand_of(const Job& job) const {
@@ -296,6 +299,8 @@ void Jobs::finish(Job& job, Instant now) {
     pools_.drop_job(pool_of(job.id), job.id);
   }
   for (const JobId other : std::exchange(job.awaiting, {})) waiters_.erase({other, job.id});
+  datasets_.drop_reader(job, spec, now);
+  job.opened.clear();
   pace_.forget(job.id);
   jobs_.archive(job.id);
   submissions_.archive(job.id);

@@ -7,6 +7,7 @@
 
 #include "cluster/groups.h"
 #include "jobs/attempts.h"
+#include "jobs/datasets.h"
 #include "jobs/pace.h"
 #include "jobs/pools.h"
 #include "jobs/tasks.h"
@@ -42,7 +43,7 @@ class Jobs {
  public:
   /// Takes the job tables out of `stored`.
   Jobs(Snapshot& stored, std::int64_t nonce, const Nodes& nodes, Groups& groups, Pools& pools,
-       Queue& queue, Counters& counters, Effects& effects);
+       Datasets& datasets, Queue& queue, Counters& counters, Effects& effects);
 
   const Table<Submission>& submissions() const { return submissions_; }
   const Table<Job>& table() const { return jobs_; }
@@ -71,6 +72,8 @@ class Jobs {
   void cancel(JobId id, const std::string& reason, Instant now);
   /// Cancels what runs or waits in a group, and removes it once that has stopped.
   void close_group(GroupId id, const std::string& reason, Instant now);
+  /// Makes the job a reader of a dataset, if it is not one.
+  void open_dataset(JobId id, const std::string& name);
   void add_results(TaskId task, const Values& values);
   const Report& add_report(AttemptId attempt, ReportRequest request, std::string request_key,
                            Instant now);
@@ -156,6 +159,7 @@ class Jobs {
   const Nodes& nodes_;
   Groups& groups_;
   Pools& pools_;
+  Datasets& datasets_;
   Queue& queue_;
   Counters& counters_;
   Effects& effects_;

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "base/error.h"
 #include "base/text.h"
 #include "jobs/jobs.h"
@@ -101,6 +103,7 @@ void Jobs::close_group(GroupId id, const std::string& reason, Instant now) {
 std::optional<GroupId> Jobs::check_reopening(const Retry& retry) const {
   const JobSpec& spec = retry.submission.spec;
   check_dependencies(spec, retry.past);
+  datasets_.check_present(spec);
   for (const JobId other : spec.after) {
     if (!retry.past.contains(other) || retry.past.at(other) == RunState::succeeded) continue;
     fail(ErrorCode::conflict,
@@ -149,6 +152,18 @@ void Jobs::retry(Retry retry, Instant now) {
   job.ended_at.reset();
   touched_.insert(id);
   if (reopening) enrol(job, retry.past, now);
+}
+
+void Jobs::open_dataset(JobId id, const std::string& name) {
+  const JobSpec& spec = spec_of(id);
+  const std::vector<std::string>& opened = jobs_.at(id).opened;
+  if (std::ranges::count(spec.datasets, name, &DatasetUse::name) > 0) return;
+  if (std::ranges::count(opened, name) > 0) return;
+  if (spec.datasets.size() + opened.size() >= limits::kDatasetsInJob) {
+    fail(ErrorCode::limit_reached, "a job may read at most {} datasets", limits::kDatasetsInJob);
+  }
+  jobs_.edit(id).opened.push_back(name);
+  datasets_.add_reader(jobs_.at(id), spec);
 }
 
 void Jobs::add_results(TaskId task, const Values& values) {

@@ -55,7 +55,8 @@ std::optional<Refusal> Jobs::take_turn(JobId claimant, Instant now) {
                                      .task = task,
                                      .last_group = record != nullptr ? record->group : std::nullopt,
                                      .signature = signature,
-                                     .for_driver = spec.driver},
+                                     .for_driver = spec.driver,
+                                     .near = datasets_.near(spec)},
                                     now);
   if (const auto* refusal = std::get_if<Refusal>(&leased)) return *refusal;
 

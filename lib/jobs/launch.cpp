@@ -10,10 +10,6 @@
 namespace schedd {
 namespace {
 
-bool is_loopback(std::string_view address) {
-  return address.starts_with("127.") || address == "::1" || address == "localhost";
-}
-
 bool has_one_gpu(const Resources& bundle) {
   return bundle[kGpu] == kOne;
 }
@@ -106,6 +102,10 @@ std::string address_among(const Node& node, const Peers& peers, const Nodes& nod
 
 }  // namespace
 
+bool is_loopback(std::string_view address) {
+  return address.starts_with("127.") || address == "::1" || address == "localhost";
+}
+
 std::string address_in_gang(const Node& node, const Attempt& attempt, const Nodes& nodes) {
   return address_among(node, attempt.ranks, nodes);
 }
@@ -123,6 +123,7 @@ std::int64_t worker_signature(const JobSpec& spec) {
   };
   add(fmt::format("{} {} {}", spec.gang, spec.driver, spec.command.size()));
   add(spec.cwd);
+  if (!spec.upload.empty()) add(spec.upload);
   for (const std::string& word : spec.command) add(word);
   for (const auto& [name, value] : spec.env) {
     add(name);
@@ -143,6 +144,7 @@ Launch make_launch(const JobSpec& spec, const Attempt& attempt, int rank, const 
                 .grace = spec.grace,
                 .output = output_path(spec.output, attempt, rank)};
 
+  if (!spec.upload.empty()) launch.upload = spec.upload;
   add_task(launch, spec, attempt);
   Environment& env = launch.env;
   if (spec.driver) env["SCHEDD_DRIVER_ADDR"] = attempt.master_address;

@@ -46,6 +46,24 @@ inline constexpr std::size_t kResultBytes = std::size_t{64} * 1024;
 inline constexpr std::size_t kResultKeys = 1000;
 inline constexpr std::size_t kWorkerLineBytes = std::size_t{1024} * 1024;
 
+inline constexpr std::size_t kDatasets = 10'000;
+inline constexpr std::size_t kDatasetsInJob = 64;
+inline constexpr std::int64_t kDatasetFiles = 10'000'000;
+inline constexpr std::int64_t kIndexBytes = std::int64_t{2} << 30;
+inline constexpr std::int64_t kRecordBytes = std::int64_t{64} << 20;
+inline constexpr std::int64_t kBlockBytes = std::int64_t{1} << 30;
+inline constexpr std::int64_t kColumns = 4096;
+inline constexpr std::int64_t kPathsShown = 16;
+inline constexpr int kCopies = 16;
+inline constexpr std::int64_t kUsualCacheBytes = std::int64_t{10} << 30;
+inline constexpr std::int64_t kSnapshotBytes = std::int64_t{1} << 30;
+inline constexpr std::int64_t kSnapshotFiles = 100'000;
+inline constexpr std::int64_t kWorldSize = 10'000'000;
+inline constexpr std::int64_t kBatchRows = 1'000'000'000;
+inline constexpr std::size_t kResumes = 1000;
+/// Each is one job, dataset and rank in /metrics.
+inline constexpr std::size_t kStallSeries = 5000;
+
 inline constexpr std::size_t kNodes = 100'000;
 inline constexpr std::size_t kLiveGroups = 1'000'000;
 inline constexpr std::size_t kLiveJobs = 1'000'000;

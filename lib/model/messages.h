@@ -11,7 +11,7 @@
 // What the head and an agent say to each other. Any message may be lost, repeated or late.
 namespace schedd {
 
-inline constexpr int kAgentProtocol = 2;
+inline constexpr int kAgentProtocol = 3;
 
 /// Names one rank of one attempt, in messages, file names and tokens.
 struct RankKey {
@@ -67,6 +67,8 @@ struct Launch {
   /// For the agent to put in the environment as JSON.
   std::optional<Values> params;
   std::optional<WorkerLaunch> worker;
+  /// The name of the snapshot to unpack first. A relative `cwd` starts there.
+  std::optional<std::string> upload;
 };
 
 /// A rank that the head holds resources for on this node.
@@ -157,6 +159,8 @@ struct SyncReply {
   /// The names of the workers that may stay alive.
   std::vector<std::string> workers;
   std::vector<LogRead> reads;
+  /// The node's data server is to read the catalog again, and say what it holds.
+  bool survey = false;
 };
 
 }  // namespace schedd

@@ -186,6 +186,8 @@ struct Job {
   std::optional<AttemptId> parent;
   /// The jobs that must still end before it starts.
   std::vector<JobId> awaiting;
+  /// The datasets that its tasks have asked for although it does not name them.
+  std::vector<std::string> opened;
   TaskCounts counts;
   Unstarted unstarted;
   /// Set once it is being cancelled or has had too many failures: what it ends as, for `reason`.
@@ -331,6 +333,7 @@ struct Snapshot {
   std::vector<EndedRank> ended_ranks;
   std::vector<Pool> pools;
   std::vector<KeptPlace> kept_places;
+  std::vector<Dataset> datasets;
 
   bool operator==(const Snapshot&) const = default;
 };
@@ -347,6 +350,7 @@ struct Changes {
   TableChanges<EndedRank> ended_ranks;
   TableChanges<Pool> pools;
   TableChanges<KeptPlace> kept_places;
+  TableChanges<Dataset> datasets;
   std::vector<Report> reports;
 };
 

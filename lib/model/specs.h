@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/time.h"
+#include "model/datasets.h"
 #include "model/shape.h"
 #include "model/task_set.h"
 
@@ -106,6 +107,11 @@ struct JobSpec {
   /// Only the first bundle runs the command. The others are for the jobs that it submits.
   bool driver = false;
   bool no_capture = false;
+
+  std::vector<DatasetUse> datasets;
+  bool split_across_tasks = false;
+  /// The name of the snapshot that it brings, if any. A relative `cwd` starts there.
+  std::string upload;
 
   /// The bundles that run the command.
   std::vector<Resources> ranks() const;

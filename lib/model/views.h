@@ -96,6 +96,9 @@ struct JobView {
   double grace_s = 0;
   std::vector<JobId> after;
   std::vector<JobId> after_any;
+  std::vector<DatasetUse> datasets;
+  bool split_across_tasks = false;
+  std::optional<std::string> upload;
   Instant submitted_at;
   std::optional<Instant> started_at;
   std::optional<Instant> ended_at;

@@ -1,5 +1,7 @@
 #include "placement/node_index.h"
 
+#include <algorithm>
+
 namespace schedd {
 
 NodeIndex::Key NodeIndex::key_of(const Host& host) {
@@ -52,22 +54,35 @@ void NodeIndex::visit_candidates(const Shape& shape, const Resources& least, Vis
   }
 }
 
-std::vector<const Host*> NodeIndex::candidates(const Shape& shape, const Resources& least) const {
+std::vector<const Host*> NodeIndex::candidates(const Shape& shape, const Resources& least,
+                                               const Preferred& preferred) const {
   std::vector<const Host*> found;
   visit_candidates(shape, least, [&](const Host& host) {
     found.push_back(&host);
     return true;
   });
+  if (preferred.empty()) return found;
+  std::stable_partition(found.begin(), found.end(),
+                        [&](const Host* host) { return preferred.contains(host->id); });
   return found;
 }
 
-const Host* NodeIndex::tightest_fit(const Shape& shape, const Resources& bundle) const {
+const Host* NodeIndex::tightest_fit(const Shape& shape, const Resources& bundle,
+                                    const Preferred& preferred) const {
   const Host* found = nullptr;
   visit_candidates(shape, bundle, [&](const Host& host) {
     if (host.free.fits(bundle)) found = &host;
     return found == nullptr;
   });
-  return found;
+  if (found == nullptr || preferred.contains(found->id)) return found;
+
+  const Host* nearer = nullptr;
+  for (const NodeId id : preferred) {
+    const Host& host = hosts_.at(id);
+    const bool fits = host.open && shape.admits(host.labels) && host.free.fits(bundle);
+    if (fits && (nearer == nullptr || key_of(host) < key_of(*nearer))) nearer = &host;
+  }
+  return nearer != nullptr ? nearer : found;
 }
 
 }  // namespace schedd

@@ -24,6 +24,9 @@ struct Host {
   bool operator==(const Host&) const = default;
 };
 
+/// Hosts to prefer, among plans that the strategy finds equally good.
+using Preferred = std::set<NodeId>;
+
 /// Hosts, with the open ones ordered by what they have free.
 class NodeIndex {
  public:
@@ -39,10 +42,13 @@ class NodeIndex {
   void release(const Resources& bundle, const Place& place);
 
   /// The open hosts that the shape's selectors admit and that have at least the GPU and CPU of
-  /// `least` free, those with the fewest free GPUs and then CPUs first.
-  std::vector<const Host*> candidates(const Shape& shape, const Resources& least) const;
+  /// `least` free, those with the fewest free GPUs and then CPUs first, but the preferred before
+  /// all.
+  std::vector<const Host*> candidates(const Shape& shape, const Resources& least,
+                                      const Preferred& preferred = {}) const;
   /// The first such host that `bundle` fits on, found without visiting the others.
-  const Host* tightest_fit(const Shape& shape, const Resources& bundle) const;
+  const Host* tightest_fit(const Shape& shape, const Resources& bundle,
+                           const Preferred& preferred = {}) const;
 
   bool operator==(const NodeIndex&) const = default;
 

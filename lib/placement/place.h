@@ -15,6 +15,7 @@ inline constexpr std::int64_t kSearchBudget = 500'000;
 
 /// Chooses a host and devices for every bundle of `shape`, or says why there are none.
 /// Changes nothing: the caller books the plan.
-std::variant<Plan, Refusal> place(const Shape& shape, const NodeIndex& nodes);
+std::variant<Plan, Refusal> place(const Shape& shape, const NodeIndex& nodes,
+                                  const Preferred& preferred = {});
 
 }  // namespace schedd

@@ -8,10 +8,11 @@ namespace {
 struct Share {
   const Host* host;
   int capacity;
+  bool is_preferred;
   int taken = 0;
 };
 
-/// Tightest host first.
+/// Preferred hosts first, and then the tightest.
 using Shares = std::vector<Share>;
 
 /// Puts `count` bundles on the tightest unused host that holds them.
@@ -52,6 +53,8 @@ bool pack(Shares& shares, int count) {
 
 bool spread(Shares& shares, int count) {
   std::vector<Share*> unfilled = roomiest_first(shares);
+  std::stable_partition(unfilled.begin(), unfilled.end(),
+                        [](const Share* share) { return share->is_preferred; });
   while (count > 0 && !unfilled.empty()) {
     for (Share* share : unfilled) {
       if (count == 0) break;
@@ -76,13 +79,14 @@ bool deal(const Shape& shape, Shares& shares, int count) {
 
 }  // namespace
 
-std::optional<Plan> place_uniform(const Shape& shape, const NodeIndex& nodes) {
+std::optional<Plan> place_uniform(const Shape& shape, const NodeIndex& nodes,
+                                  const Preferred& preferred) {
   const Resources& bundle = shape.bundles.front();
   const int count = static_cast<int>(shape.bundles.size());
   Shares shares;
-  for (const Host* host : nodes.candidates(shape, bundle)) {
+  for (const Host* host : nodes.candidates(shape, bundle, preferred)) {
     const int capacity = host->free.copies_that_fit(bundle, count);
-    if (capacity > 0) shares.push_back({host, capacity});
+    if (capacity > 0) shares.push_back({host, capacity, preferred.contains(host->id)});
   }
   if (!deal(shape, shares, count)) return std::nullopt;
 

@@ -59,6 +59,22 @@ bool write_all(int descriptor, std::string_view bytes) {
   return true;
 }
 
+std::optional<std::size_t> read_at(int descriptor, std::int64_t offset, std::span<char> bytes) {
+  std::size_t done = 0;
+  while (done < bytes.size()) {
+    const ssize_t size = pread(descriptor, bytes.data() + done, bytes.size() - done,
+                               offset + static_cast<off_t>(done));
+    if (size == 0) break;
+    if (size < 0 && errno != EINTR) return std::nullopt;
+    if (size > 0) done += size;
+  }
+  return done;
+}
+
+void flush_directory(const Path& path) {
+  if (const Descriptor folder = open_file(path, O_RDONLY)) fsync(folder.get());
+}
+
 void replace_file(const Path& path, std::string_view content) {
   const Path draft = path.native() + ".new";
   unlink(draft.c_str());
@@ -67,7 +83,7 @@ void replace_file(const Path& path, std::string_view content) {
       rename(draft.c_str(), path.c_str()) != 0) {
     fail_on("write", path);
   }
-  if (const Descriptor folder = open_file(path.parent_path(), O_RDONLY)) fsync(folder.get());
+  flush_directory(path.parent_path());
 }
 
 void make_private_directory(const Path& path) {

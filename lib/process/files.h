@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -33,6 +34,10 @@ Descriptor open_file(const Path& path, int flags, unsigned mode = 0600);
 /// Up to `most` bytes of the file. On failure errno says why.
 std::optional<std::string> read_file(const Path& path, std::size_t most = std::size_t{1} << 24);
 bool write_all(int descriptor, std::string_view bytes);
+/// Fills `bytes` from `offset`, and returns how many there were. On failure errno says why.
+std::optional<std::size_t> read_at(int descriptor, std::int64_t offset, std::span<char> bytes);
+/// Makes what is in a folder's list of names survive a power cut.
+void flush_directory(const Path& path);
 /// Replaces the file, readable by its owner alone, in one step that survives a power cut.
 void replace_file(const Path& path, std::string_view content);
 /// Makes the directory, for its owner alone, and any missing parents.

@@ -2,8 +2,10 @@
 
 #include <fcntl.h>
 #include <spawn.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
+#include <array>
 #include <csignal>
 #include <system_error>
 
@@ -63,6 +65,18 @@ pid_t spawn(const Program& program) {
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0) throw std::system_error(error, std::generic_category());
   return pid;
+}
+
+void become(const std::string& executable, const std::vector<std::string>& arguments) {
+  execvp(executable.c_str(), pointers_to(arguments).data());
+}
+
+std::pair<Descriptor, Descriptor> socket_pair(const Path& program) {
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+    fail_on("make a socket for", program);
+  }
+  return {Descriptor(ends[0]), Descriptor(ends[1])};
 }
 
 }  // namespace schedd::process

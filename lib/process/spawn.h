@@ -31,5 +31,10 @@ struct Program {
 /// Starts the program in a session of its own, with default signal handling.
 /// Throws std::system_error if it cannot be started.
 pid_t spawn(const Program& program);
+/// Becomes the program, found as a shell would. Returns only on failure, when errno says why.
+void become(const std::string& executable, const std::vector<std::string>& arguments);
+
+/// Two sockets that are connected to each other, for talking to `program`.
+std::pair<Descriptor, Descriptor> socket_pair(const Path& program);
 
 }  // namespace schedd::process

@@ -118,6 +118,25 @@ INSERT INTO pool_records SELECT 'job-' || id,
 UPDATE group_records
   SET record = json_remove(json_set(record, '$.pool', 'job-' || json_extract(record, '$.job')), '$.job')
   WHERE json_extract(record, '$.job') IS NOT NULL;
+)sql",
+                                 R"sql(
+CREATE TABLE dataset_records (id TEXT PRIMARY KEY, record TEXT NOT NULL);
+CREATE TABLE index_pages (dataset TEXT, page INTEGER, bytes BLOB NOT NULL, UNIQUE (dataset, page));
+CREATE TRIGGER index_goes_with_dataset AFTER DELETE ON dataset_records
+  BEGIN DELETE FROM index_pages WHERE dataset = old.id; END;
+
+-- The seconds that each reader of a shard was blocked, by stage.
+CREATE TABLE stalls (
+  job INTEGER, dataset TEXT, rank INTEGER, task INTEGER, reader TEXT,
+  production_wait REAL, data_transfer REAL, batching REAL, format REAL, collating REAL,
+  finalize REAL, other REAL, total_s REAL, batches INTEGER, rows INTEGER,
+  UNIQUE (job, dataset, rank, task, reader));
+
+CREATE VIEW datasets AS SELECT
+  json_extract(record, '$.name') AS name, json_extract(record, '$.contents.format') AS format,
+  json_extract(record, '$.contents.rows') AS rows, json_extract(record, '$.contents.bytes') AS bytes,
+  json_extract(record, '$.stored_on') AS stored_on
+  FROM dataset_records WHERE json_extract(record, '$.ready');
 )sql"};
 
 bool is_on_nfs(const std::string& path) {

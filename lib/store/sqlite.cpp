@@ -24,6 +24,16 @@ Query& Query::bind(std::string_view text) {
   return *this;
 }
 
+Query& Query::bind_real(double value) {
+  sqlite3_bind_double(statement_, ++bound_, value);
+  return *this;
+}
+
+Query& Query::bind_blob(std::string_view bytes) {
+  sqlite3_bind_blob64(statement_, ++bound_, bytes.data(), bytes.size(), SQLITE_STATIC);
+  return *this;
+}
+
 Query& Query::bind_null() {
   sqlite3_bind_null(statement_, ++bound_);
   return *this;
@@ -37,6 +47,10 @@ bool Query::step() {
 
 std::int64_t Query::integer(int column) const {
   return sqlite3_column_int64(statement_, column);
+}
+
+double Query::real(int column) const {
+  return sqlite3_column_double(statement_, column);
 }
 
 std::string_view Query::text(int column) const {

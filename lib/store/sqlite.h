@@ -25,11 +25,14 @@ class Query {
   /// Each binds the next parameter.
   Query& bind(std::int64_t value);
   Query& bind(std::string_view text);
+  Query& bind_real(double value);
+  Query& bind_blob(std::string_view bytes);
   Query& bind_null();
 
   /// Moves to the next row, if there is one.
   bool step();
   std::int64_t integer(int column) const;
+  double real(int column) const;
   std::string_view text(int column) const;
 
  private:

@@ -102,6 +102,7 @@ Snapshot Store::load() {
       .ended_ranks = records<EndedRank>("SELECT record FROM ended_rank_records"),
       .pools = records<Pool>("SELECT record FROM pool_records"),
       .kept_places = records<KeptPlace>("SELECT record FROM kept_place_records"),
+      .datasets = records<Dataset>("SELECT record FROM dataset_records ORDER BY id"),
   };
   for (Submission& job : stored.submissions) load_rows(job, {0, job.spec.tasks.size()});
   return stored;
@@ -173,6 +174,9 @@ void Store::commit(const Changes& changes) {
         "DELETE FROM pool_records WHERE name = ?");
   write(changes.kept_places, "REPLACE INTO kept_place_records VALUES (?, ?)",
         "DELETE FROM kept_place_records WHERE age = ?");
+  write(changes.datasets,
+        "INSERT INTO dataset_records VALUES (?1, ?2) ON CONFLICT DO UPDATE SET record = ?2",
+        "DELETE FROM dataset_records WHERE id = ?");
   for (const Submission& submission : changes.submissions.written) write_rows(submission);
   for (const Report& report : changes.reports) write_report(report);
   write(changes.ended_ranks, "REPLACE INTO ended_rank_records VALUES (?, ?, ?, ?, ?)",
@@ -320,11 +324,12 @@ bool Store::prune(Instant cutoff, int most) {
 /// A job may have millions of rows, which go a few at a time so that commits are not held up.
 void Store::delete_remains() {
   constexpr std::int64_t kMostRows = 2000;
-  const std::array<std::pair<std::string_view, std::string_view>, 4> keys{
+  const std::array<std::pair<std::string_view, std::string_view>, 5> keys{
       {{"attempt_records", "task"},
        {"task_records", "task"},
        {"report_records", "seq"},
-       {"parameter_rows", "chunk"}}};
+       {"parameter_rows", "chunk"},
+       {"stalls", "rowid"}}};
   std::int64_t budget = kMostRows;
   while (const std::int64_t job =
              database_.integer("SELECT coalesce(min(id), 0) FROM pruned_jobs")) {

@@ -49,6 +49,17 @@ class Store {
   /// The last removed group of this name.
   std::optional<Group> removed_group(const std::string& name);
 
+  /// Pages of a draft's index, from the `first`. Does nothing if there is no such draft.
+  void put_index_pages(const std::string& dataset, std::int64_t first, std::string_view bytes);
+  std::optional<std::string> index_page(const std::string& dataset, std::int64_t page);
+  std::int64_t index_bytes(const std::string& dataset);
+  /// Returns what each report replaced.
+  std::vector<Stalls> put_stalls(const std::vector<StallReport>& reports);
+  /// Summed over tasks and readers.
+  Stalls stalls_of_rank(JobId job, const std::string& dataset, std::int64_t rank);
+  /// Summed over readers, those that were blocked longest first.
+  std::vector<StallReport> worst_stalls(JobId job, int most);
+
   /// Deletes up to `most` jobs and as many groups that ended before `cutoff`. Returns whether any
   /// such may be left.
   bool prune(Instant cutoff, int most);

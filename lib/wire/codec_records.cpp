@@ -16,7 +16,7 @@ BOOST_DESCRIBE_STRUCT(JobSpec, (),
                       (name, command, cwd, env, shape, gang, group, bundle_index, retries,
                        time_limit, grace, after, after_any, output, tasks, shell, max_parallel,
                        max_fails, pool, max_staging, removal_delay, reuse, startup_timeout, driver,
-                       no_capture))
+                       no_capture, datasets, split_across_tasks, upload))
 BOOST_DESCRIBE_STRUCT(Node, (), (id, spec, lost, draining, drain_deadline, joined_at))
 BOOST_DESCRIBE_STRUCT(Worker, (), (name, signature))
 BOOST_DESCRIBE_STRUCT(Group, (),
@@ -30,8 +30,9 @@ BOOST_DESCRIBE_STRUCT(Span, (), (begin, end))
 BOOST_DESCRIBE_STRUCT(Unstarted, (), (positions, state, ending, ended_at))
 BOOST_DESCRIBE_STRUCT(Notable, (), (index, state, ending))
 BOOST_DESCRIBE_STRUCT(Job, (),
-                      (id, state, age, group, parent, awaiting, counts, unstarted, verdict, notable,
-                       reports, retry_key, exit_code, reason, queued_at, started_at, ended_at))
+                      (id, state, age, group, parent, awaiting, opened, counts, unstarted, verdict,
+                       notable, reports, retry_key, exit_code, reason, queued_at, started_at,
+                       ended_at))
 BOOST_DESCRIBE_STRUCT(Report, (), (job, seq, task, number, attempt, step, values, reported_at))
 BOOST_DESCRIBE_STRUCT(Task, (),
                       (id, state, attempt, retries_used, attempts_lost, held, dropped, results,

@@ -21,6 +21,7 @@ BOOST_DESCRIBE_STRUCT(NodeSpec, (),
                       (name, identity, boot, address, head_address, total, gpus, labels,
                        memory_by_cgroup, version))
 BOOST_DESCRIBE_STRUCT(Ending, (), (cause, exit_code, reason))
+BOOST_DESCRIBE_STRUCT(DatasetUse, (), (alias, name, split))
 
 }  // namespace schedd
 

@@ -5,7 +5,6 @@
 
 namespace schedd::wire {
 
-inline constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 /// Comes with text copied from a web page, and looks like a space.
 inline constexpr std::string_view kNoBreakSpace = "\xC2\xA0";
 

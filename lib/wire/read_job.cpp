@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "model/limits.h"
 #include "model/names.h"
+#include "wire/data_requests.h"
 #include "wire/read_tasks.h"
 #include "wire/requests.h"
 #include "wire/shapes.h"
@@ -120,6 +121,24 @@ std::string read_directory(const std::optional<Field>& field, const Submitter* s
     bad_input("the current directory is gone or its name is not UTF-8; give an absolute --cwd");
   }
   return path.empty() || path == "." ? submitter->directory : submitter->directory + "/" + path;
+}
+
+void read_upload(const Field& field, const Keys& keys, const Submitter* submitter, JobSpec& spec) {
+  if (const auto cwd = keys["cwd"]) {
+    spec.cwd = read_bounded(*cwd, limits::kPathLength);
+    if (std::ranges::count(split(spec.cwd, '/'), "..") > 0 || spec.cwd.starts_with('~')) {
+      cwd->refuse("with an upload, give a folder inside it, or an absolute path");
+    }
+  }
+  if (!spec.output.empty() && !spec.output.starts_with('/')) {
+    keys["output"]->refuse("an upload is removed when its job ends, so give an absolute path");
+  }
+  if (submitter != nullptr) {
+    spec.upload = submitter->upload(read_directory(field, submitter));
+  } else {
+    spec.upload = field.text();
+    field.checked([&] { check_snapshot_name(spec.upload); });
+  }
 }
 
 bool is_on(const Keys& keys, const std::string& key) {
@@ -264,7 +283,11 @@ JobSpec read_job(const Document& document, const Submitter* submitter) {
                          "reuse",
                          "startup_timeout",
                          "driver",
-                         "no_capture"});
+                         "no_capture",
+                         "dataset",
+                         "no_split",
+                         "split_across_tasks",
+                         "upload"});
   JobSpec spec;
   const Field command = keys.require("command", "give the program to run and its arguments");
   spec.command = read_command(command);
@@ -281,11 +304,18 @@ JobSpec read_job(const Document& document, const Submitter* submitter) {
   read_tasks(keys, submitter, spec);
   // It matters only to placeholders, and a stored job without it must still equal its request.
   spec.shell = spec.shell && spec.tasks.is_many();
-  spec.cwd = read_directory(keys["cwd"], submitter);
+
   spec.env = read_environment(root, keys, submitter);
   if (const auto field = keys["output"]) spec.output = read_bounded(*field, limits::kPathLength);
   spec.after = read_job_ids(keys["after"], submitter);
   spec.after_any = read_job_ids(keys["after_any"], submitter);
+  read_dataset_uses(keys, spec);
+  // Last, since nothing should be uploaded for a job that is then refused.
+  if (const auto field = keys["upload"]) {
+    read_upload(*field, keys, submitter, spec);
+  } else {
+    spec.cwd = read_directory(keys["cwd"], submitter);
+  }
   return spec;
 }
 

@@ -102,6 +102,19 @@ void add_sweep_settings(ObjectWriter& object, const JobSpec& spec) {
   if (!spec.pool.empty()) object.add("pool", spec.pool);
 }
 
+void add_data(ObjectWriter& object, const JobSpec& spec) {
+  std::vector<std::string> uses;
+  std::vector<std::string> unsplit;
+  for (const DatasetUse& use : spec.datasets) {
+    uses.push_back(use.alias + "=" + use.name);
+    if (!use.split) unsplit.push_back(use.alias);
+  }
+  if (!uses.empty()) object.add("dataset", uses);
+  if (!unsplit.empty()) object.add("no_split", unsplit);
+  if (spec.split_across_tasks) object.add("split_across_tasks", true);
+  if (!spec.upload.empty()) object.add("upload", spec.upload);
+}
+
 }  // namespace
 
 GroupSpec read_group(const Document& document) {
@@ -200,6 +213,7 @@ std::string write_request(const JobSpec& spec) {
     add_shape(object, spec);
     add_tasks(object, spec.tasks);
     add_sweep_settings(object, spec);
+    add_data(object, spec);
   });
 }
 

@@ -23,6 +23,8 @@ struct Submitter {
   std::function<JobId()> last_job;
   /// For `params` and `each_line`.
   std::function<std::string(const std::string& path)> read_file;
+  /// Uploads the folder at an absolute path, and returns the name of its snapshot.
+  std::function<std::string(const std::string& folder)> upload;
 };
 
 JobSpec read_job(const Document& document, const Submitter* submitter = nullptr);

@@ -157,7 +157,8 @@ Snapshot snapshot_of(const Core& core) {
           records_of(jobs.attempts().table()),
           records_of(jobs.attempts().ended_ranks()),
           records_of(core.pools().table()),
-          records_of(core.pools().kept_places())};
+          records_of(core.pools().kept_places()),
+          records_of(core.datasets().table())};
 }
 
 void check_invariants(const Core& core) {

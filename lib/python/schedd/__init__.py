@@ -1,4 +1,4 @@
-"""Submit jobs to a schedd cluster, and run as one of its workers."""
+"""Submit jobs to a schedd cluster, run as one of its workers, and read its datasets."""
 
 # Names are loaded on first use, so that a worker does not pay for the HTTP client when it starts.
 TYPE_CHECKING = False
@@ -16,11 +16,14 @@ __all__ = [
     "Pool",
     "PoolInfo",
     "Report",
+    "Shard",
+    "Stats",
     "Status",
     "Task",
     "Timeout",
     "Unauthorized",
     "Unreachable",
+    "get_dataset_shard",
     "report",
     "serve",
     "trials",
@@ -35,6 +38,8 @@ if TYPE_CHECKING:
     from ._records import GroupInfo, JobInfo, PoolInfo, Report, Status, Task
     from ._report import report
     from ._serve import serve
+    from ._shard import Shard, get_dataset_shard
+    from ._stalls import Stats
     from ._trials import trials
 else:
     _NAMES_BY_MODULE = {
@@ -54,6 +59,8 @@ else:
         "_records": ["GroupInfo", "JobInfo", "PoolInfo", "Report", "Status", "Task"],
         "_report": ["report"],
         "_serve": ["serve"],
+        "_shard": ["Shard", "get_dataset_shard"],
+        "_stalls": ["Stats"],
         "_trials": ["trials"],
     }
 

@@ -42,7 +42,8 @@ class Client:
 
     def submit(self, command: StrPath | Iterable[object], **job_flags: Any) -> Job:
         """Submits a list of words, or a string for /bin/sh. The flags are a job file's keys."""
-        job = self._head.call("POST", "/v1/jobs", body=job_request(command, job_flags))
+        request = job_request(command, job_flags, self._head.access)
+        job = self._head.call("POST", "/v1/jobs", body=request)
         return Job(self._head, job["id"])
 
     def job(self, id: int | Literal["last"]) -> Job:

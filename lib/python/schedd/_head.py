@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 from urllib.parse import quote, urlencode
 
-from ._access import Locator
+from ._access import Access, Locator
 from ._connections import Connection, IdleConnections
 from ._durations import Deadline, duration_text
 from ._encoding import encode
@@ -47,6 +47,10 @@ class Head:
     @property
     def url(self) -> str:
         return self._access.url
+
+    @property
+    def access(self) -> Access:
+        return self._access
 
     def close(self) -> None:
         self._idle.close()

@@ -12,10 +12,12 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from ._access import Access
 from ._durations import duration_text
 from ._errors import BadInput
 from ._files import StrPath, read_text
 from ._group import Group
+from ._helper import upload_folder
 from ._job import Job
 from ._pool import Pool
 from ._records import JobInfo
@@ -31,16 +33,20 @@ _PROGRAM_VARIABLES = (
 )
 
 
-def job_request(command: object, flags: Mapping[str, Any]) -> dict[str, object]:
+def job_request(command: object, flags: Mapping[str, Any], access: Access) -> dict[str, object]:
     given = {key: value for key, value in flags.items() if value is not None}
+    upload = given.pop("upload", None)
+    cwd = given.pop("cwd", ".")
     request: dict[str, object] = {
         "command": _command(command),
-        "cwd": _directory(given.pop("cwd", ".")),
+        "cwd": _directory(cwd) if upload is None else _text(cwd, "cwd"),
         "env": _environment(given.pop("env", {}), given.pop("export_all", False)),
     }
     for key, value in given.items():
         convert = _CONVERTERS.get(key)
         request[key] = convert(value, key) if convert else value
+    if upload is not None:
+        request["upload"] = upload_folder(_directory(upload), access)
     return request
 
 

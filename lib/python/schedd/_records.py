@@ -56,6 +56,9 @@ class JobInfo(Record):
     grace_s: float
     after: list[int]
     after_any: list[int]
+    datasets: list[dict[str, Any]]
+    split_across_tasks: bool
+    upload: str | None
     submitted_at: str
     started_at: str | None
     ended_at: str | None

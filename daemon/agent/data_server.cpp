@@ -1,0 +1,80 @@
+#include "agent/data_server.h"
+
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <array>
+
+#include "agent/task_environment.h"
+#include "base/text.h"
+#include "process/self.h"
+#include "process/spawn.h"
+
+namespace schedd::agent {
+namespace {
+
+constexpr Duration kFirstPause{100};
+constexpr Duration kLongestPause = std::chrono::seconds(30);
+
+}  // namespace
+
+DataServer::DataServer(net::Loop& loop, std::string node, const Environment& env)
+    : loop_(loop), node_(std::move(node)), env_(env), restart_(loop) {}
+
+void DataServer::survey(const client::Head& head, const net::Endpoint& listen) {
+  if (head.url() != head_.url() || head.token != head_.token || net::to_string(listen) != listen_)
+    stop();
+  head_ = head;
+  listen_ = net::to_string(listen);
+  restart_pause_ = {};
+  if (!socket_) return start();
+  send(socket_.get(), "s", 1, MSG_NOSIGNAL | MSG_DONTWAIT);
+}
+
+void DataServer::start() {
+  restart_.cancel();
+  Environment env = env_;
+  env["SCHEDD_ADDRESS"] = head_.url();
+  env["SCHEDD_TOKEN"] = head_.token;
+  const process::Path program = env.at(kDataProgramVariable);
+  try {
+    auto [ours, theirs] = process::socket_pair(program);
+    // Its complaints come back on the socket: this process's own stderr may yet be redirected.
+    pid_ = process::spawn(
+        {.executable = program,
+         .arguments = {"schedd-data", "serve", "--node=" + node_, "--listen=" + listen_},
+         .env = std::move(env),
+         .input = theirs.get(),
+         .errors = theirs.get()});
+    socket_ = std::move(ours);
+  } catch (const std::runtime_error& error) {
+    return process::log("cannot run {}, so this node serves no datasets: {}", program.native(),
+                        error.what());
+  }
+  watch_.emplace(loop_, socket_.get(), [this] { on_readable(); });
+  send(socket_.get(), "s", 1, MSG_NOSIGNAL);
+}
+
+void DataServer::stop() {
+  if (!socket_) return;
+  watch_.reset();
+  socket_ = process::Descriptor();
+  kill(pid_, SIGKILL);
+  waitpid(pid_, nullptr, 0);
+}
+
+void DataServer::on_readable() {
+  std::array<char, 4096> buffer;
+  const ssize_t size = recv(socket_.get(), buffer.data(), buffer.size(), MSG_DONTWAIT);
+  if (size < 0 && errno == EAGAIN) return;
+  if (size > 0) {
+    const std::string text(trim({buffer.data(), static_cast<std::size_t>(size)}));
+    return process::log("data server: {}", printable(replace_all(text, "schedctl: ", "")));
+  }
+  stop();
+  restart_pause_ = std::clamp(2 * restart_pause_, kFirstPause, kLongestPause);
+  restart_.set(restart_pause_, [this] { start(); });
+}
+
+}  // namespace schedd::agent

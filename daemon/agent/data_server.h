@@ -1,0 +1,38 @@
+#pragma once
+
+#include <optional>
+
+#include "client/access.h"
+#include "model/specs.h"
+#include "net/loop.h"
+
+namespace schedd::agent {
+
+/// The helper process that serves datasets from this node. It is started when it is first needed,
+/// started again if it dies, and ends with the agent.
+class DataServer {
+ public:
+  /// `env` has the variables that name the helper, the cache and the copies.
+  DataServer(net::Loop& loop, std::string node, const Environment& env);
+
+  /// Has it read the head's catalog, and tell the head what it holds.
+  void survey(const client::Head& head, const net::Endpoint& listen);
+
+ private:
+  void start();
+  void stop();
+  void on_readable();
+
+  net::Loop& loop_;
+  std::string node_;
+  const Environment& env_;
+  client::Head head_;
+  std::string listen_;
+  pid_t pid_ = 0;
+  process::Descriptor socket_;
+  std::optional<net::ReadWatch> watch_;
+  net::Timer restart_;
+  Duration restart_pause_{};
+};
+
+}  // namespace schedd::agent

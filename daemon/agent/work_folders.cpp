@@ -1,0 +1,102 @@
+#include "agent/work_folders.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "process/self.h"
+
+namespace schedd::agent {
+namespace {
+
+namespace fs = std::filesystem;
+using process::Path;
+
+constexpr Duration kSweepInterval = std::chrono::seconds(2);
+constexpr std::string_view kJobPrefix = "job-";
+constexpr std::string_view kWorkerPrefix = "worker-";
+constexpr std::string_view kTrashPrefix = "trash-";
+
+bool is_used(std::string_view name, const WorkFolders::InUse& used) {
+  if (name.starts_with(kWorkerPrefix)) {
+    return std::ranges::count(used.workers, name.substr(kWorkerPrefix.size())) > 0;
+  }
+  return name.starts_with(kJobPrefix) &&
+         used.jobs.contains(JobId{to_integer(split(name, '-')[1]).value_or(0)});
+}
+
+/// Tasks may leave folders that even their owner cannot write to.
+void remove_tree(const Path& path) {
+  std::error_code error;
+  fs::remove_all(path, error);
+  if (!error) return;
+  for (auto at = fs::recursive_directory_iterator(path, error); at != end(at);
+       at.increment(error)) {
+    if (is_directory(at->symlink_status(error)))
+      permissions(at->path(), fs::perms::owner_all, error);
+  }
+  fs::remove_all(path, error);
+}
+
+}  // namespace
+
+WorkFolders::WorkFolders(net::Loop& loop, Path root, AskInUse ask)
+    : root_(std::move(root)), ask_(std::move(ask)), timer_(loop) {
+  if (std::error_code ignored; !is_empty(root_, ignored) && !ignored) sweep_soon();
+}
+
+void WorkFolders::prepare(const RankKey& key, Launch& launch, const Path& helper) {
+  const std::string& snapshot = launch.upload.value();
+  // Some build tools stumble over the snapshot's prefix in a path.
+  const Path home =
+      root_ / (launch.worker ? std::string(kWorkerPrefix) + launch.worker->name
+                             : fmt::format("{}{}-{}", kJobPrefix, key.id.attempt.task.job.value,
+                                           snapshot.substr(1)));
+  const Path folder = home / "files";
+  const Path mark = home / "unpacked";
+  // If this fails, the keeper says that it cannot enter the folder.
+  std::error_code ignored;
+  create_directories(folder, ignored);
+  unused_at_last_sweep_.erase(home.filename());
+  sweep_soon();
+
+  const Path cwd = launch.cwd.empty() || launch.cwd == "." ? folder : folder / launch.cwd;
+  launch.env["SCHEDD_UPLOAD_DIR"] = folder;
+  launch.env["PWD"] = launch.cwd = cwd;
+  if (exists(mark, ignored)) return;
+  launch.command.insert(launch.command.begin(),
+                        {helper, "enter", "--name=" + snapshot, "--folder=" + folder.native(),
+                         "--mark=" + mark.native(), "--cwd=" + cwd.native(), "--"});
+  launch.cwd = folder;
+}
+
+void WorkFolders::sweep_soon() {
+  if (!timer_.is_set()) timer_.set(kSweepInterval, [this] { sweep(); });
+}
+
+void WorkFolders::sweep() {
+  const std::optional<InUse> used = ask_();
+  const bool is_removing =
+      removal_.valid() && removal_.wait_for(Duration(0)) != std::future_status::ready;
+  if (!used || is_removing) return sweep_soon();
+
+  std::error_code ignored;
+  const std::set<std::string> unused_before = std::exchange(unused_at_last_sweep_, {});
+  std::vector<Path> trash;
+  for (const Path& path : std::vector<Path>(fs::directory_iterator(root_, ignored), {})) {
+    const std::string name = path.filename();
+    if (name.starts_with(kTrashPrefix)) {
+      trash.push_back(path);
+    } else if (!is_used(name, *used) && unused_before.contains(name)) {
+      // In one step, so that a task that comes back finds all of it or none.
+      trash.push_back(root_ / (std::string(kTrashPrefix) + process::random_hex(8)));
+      fs::rename(path, trash.back(), ignored);
+    } else {
+      if (!is_used(name, *used)) unused_at_last_sweep_.insert(name);
+      sweep_soon();
+    }
+  }
+  if (trash.empty()) return;
+  removal_ = std::async(std::launch::async, [trash] { std::ranges::for_each(trash, remove_tree); });
+}
+
+}  // namespace schedd::agent

@@ -1,0 +1,261 @@
+#include "helper/find_files.h"
+
+#include <glob.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <cstring>
+#include <set>
+#include <unordered_set>
+
+#include "base/error.h"
+#include "base/size.h"
+#include "base/text.h"
+#include "data/path_patterns.h"
+#include "model/limits.h"
+#include "process/files.h"
+
+namespace schedd::helper {
+namespace {
+
+using data::Format;
+using data::SourceFile;
+using process::Path;
+
+constexpr std::int64_t kNanoseconds = 1'000'000'000;
+
+SourceFile file_from(std::string path, const struct stat& status) {
+  return {.path = std::move(path),
+          .size = S_ISREG(status.st_mode) ? status.st_size : 0,
+          .modified_ns = status.st_mtim.tv_sec * kNanoseconds + status.st_mtim.tv_nsec,
+          .mode = status.st_mode};
+}
+
+struct stat status_of(const std::string& path, decltype(&stat) look = stat) {
+  struct stat status {};
+  if (look(path.c_str(), &status) != 0) bad_input("{}: {}", printable(path), std::strerror(errno));
+  return status;
+}
+
+std::vector<std::string> names_in(const std::string& folder) {
+  std::error_code error;
+  std::vector<std::string> names;
+  for (const auto& entry : std::filesystem::directory_iterator(folder, error)) {
+    names.push_back(entry.path().filename());
+  }
+  if (error) bad_input("{}: {}", printable(folder), error.message());
+  std::ranges::sort(names);
+  return names;
+}
+
+/// Follows links, except those that lead back up.
+class Walk {
+ public:
+  std::vector<SourceFile> files;
+
+  void visit(const std::string& path, bool was_named) {
+    const struct stat status = status_of(path);
+    if (S_ISREG(status.st_mode)) {
+      if (std::ssize(files) == limits::kDatasetFiles) {
+        bad_input("there are more than the limit of {} files; pack them into tar archives",
+                  limits::kDatasetFiles);
+      }
+      files.push_back(file_from(path, status));
+    } else if (S_ISDIR(status.st_mode)) {
+      const auto [entry, is_new] = above_.emplace(status.st_dev, status.st_ino);
+      if (!is_new) return;
+      for (const std::string& name : names_in(path)) {
+        if (!is_clutter(name)) visit(Path(path) / name, false);
+      }
+      above_.erase(entry);
+    } else if (was_named) {
+      bad_input("{} is not a file or a folder, so it could not be read again", printable(path));
+    }
+  }
+
+ private:
+  static bool is_clutter(const std::string& name) {
+    return name.starts_with('.') || name == "_SUCCESS" || name == "__MACOSX" || name == "Thumbs.db";
+  }
+
+  std::set<std::pair<dev_t, ino_t>> above_;
+};
+
+std::vector<std::string> expand(const std::string& pattern) {
+  std::vector<std::string> paths;
+  if (pattern.find("**") != std::string::npos) {
+    const std::string base =
+        pattern.substr(0, pattern.rfind('/', pattern.find_first_of("*?[")) + 1);
+    Walk walk;
+    walk.visit(base, true);
+    for (SourceFile& file : walk.files) {
+      if (data::matches_glob(pattern, file.path)) paths.push_back(std::move(file.path));
+    }
+  } else if (glob_t found{}; glob(pattern.c_str(), GLOB_BRACE, nullptr, &found) == 0) {
+    paths.assign(found.gl_pathv, found.gl_pathv + found.gl_pathc);
+    globfree(&found);
+  }
+  if (paths.empty()) bad_input("{}: no file matches this pattern", printable(pattern));
+  return paths;
+}
+
+bool is_glob(const std::string& path) {
+  std::error_code ignored;
+  return path.find_first_of("*?[{") != std::string::npos && !std::filesystem::exists(path, ignored);
+}
+
+/// What lies beside data and says something about it.
+bool is_about_data(const SourceFile& file) {
+  const std::string name = lower(Path(file.path).filename().native());
+  return name.starts_with("readme") || name.starts_with("license") || name.ends_with(".md");
+}
+
+Format guess_format(const std::vector<SourceFile>& files, bool has_folder) {
+  const SourceFile* first = nullptr;
+  for (const SourceFile& file : files) {
+    if (has_folder && is_about_data(file)) continue;
+    if (first == nullptr) first = &file;
+    if (data::format_of_file(file.path) != data::format_of_file(first->path)) {
+      bad_input("{} and {} are of different kinds; name only the files to read, or give --format",
+                printable(first->path), printable(file.path));
+    }
+  }
+  if (first == nullptr) first = &files.front();
+  if (const auto format = data::format_of_file(first->path)) return *format;
+  if (has_folder) return Format::files;
+  bad_input(
+      "{}: its extension does not say what it holds; give --format lines, jsonl, csv, tar or files",
+      printable(first->path));
+}
+
+/// Takes out of a folder's files those that its user cannot have meant.
+void narrow(std::vector<SourceFile>& files, Format format, std::vector<std::string>& passed_over) {
+  if (format == Format::files) return;
+  const auto fits = [&](const SourceFile& file) {
+    return !is_about_data(file) && data::extension_of(file.path) != ".parquet" &&
+           data::format_of_file(file.path) == format;
+  };
+  if (std::ranges::none_of(files, fits)) return;
+  for (const SourceFile& file : files) {
+    if (!fits(file)) passed_over.push_back(file.path);
+  }
+  std::erase_if(files, std::not_fn(fits));
+}
+
+/// Gathers a snapshot. Its rules are in terms of `top`, the root of the repository if there is one.
+class SnapshotWalk {
+ public:
+  std::vector<SourceFile> files;
+
+  explicit SnapshotWalk(const Path& folder) : top_(folder) {
+    std::error_code ignored;
+    while (!exists(top_ / ".git", ignored) && top_.has_relative_path()) top_ = top_.parent_path();
+    if (!exists(top_ / ".git", ignored)) top_ = folder;
+    rules_.add("", process::read_file(top_ / ".git/info/exclude").value_or(""));
+    std::string below;
+    for (const Path& name : folder.lexically_relative(top_)) {
+      if (name == ".") break;
+      read_rules(below);
+      below += name.native() + "/";
+    }
+    visit(below);
+  }
+
+ private:
+  void read_rules(const std::string& folder) {
+    rules_.add(folder, process::read_file(top_ / (folder + ".gitignore")).value_or(""));
+  }
+
+  void visit(const std::string& folder) {
+    const std::size_t outer_rules = rules_.size();
+    read_rules(folder);
+    for (const std::string& name : names_in(top_ / folder)) {
+      const std::string path = top_ / (folder + name);
+      const struct stat status = status_of(path, lstat);
+      const bool is_folder = S_ISDIR(status.st_mode);
+      const bool is_link = S_ISLNK(status.st_mode);
+      if (name == ".git" || rules_.ignores(folder + name, is_folder)) continue;
+      if (!is_folder && !is_link && !S_ISREG(status.st_mode)) continue;
+      files.push_back(file_from(path, status));
+      if (is_link) files.back().link_target = std::filesystem::read_symlink(path);
+      check_limits();
+      if (is_folder) visit(folder + name + "/");
+    }
+    rules_.shrink_to(outer_rules);
+  }
+
+  void check_limits() {
+    bytes_ += files.back().size;
+    if (bytes_ <= limits::kSnapshotBytes && std::ssize(files) <= limits::kSnapshotFiles) return;
+    const SourceFile& blamed = bytes_ > limits::kSnapshotBytes
+                                   ? *std::ranges::max_element(files, {}, &SourceFile::size)
+                                   : files.back();
+    bad_input(
+        "an upload may have {} and {} files, and this one goes beyond that with {}; name what it "
+        "does "
+        "not need in .gitignore, and add data with 'schedctl dataset add --upload'",
+        format_size(limits::kSnapshotBytes), limits::kSnapshotFiles, printable(blamed.path));
+  }
+
+  Path top_;
+  data::IgnoreRules rules_;
+  std::int64_t bytes_ = 0;
+};
+
+}  // namespace
+
+std::string absolute_path(const std::string& path) {
+  if (path.empty()) bad_input("a path is empty");
+  if (path.starts_with("s3://")) {
+    bad_input("{}: this release cannot read from S3; copy the files to a disk", printable(path));
+  }
+  Path whole = std::filesystem::absolute(path);
+  // Through a link, `..` is not the folder that the text suggests.
+  const bool goes_up = std::find(whole.begin(), whole.end(), "..") != whole.end();
+  whole = goes_up ? std::filesystem::weakly_canonical(whole) : whole.lexically_normal();
+  return whole.has_filename() ? whole : whole.parent_path();
+}
+
+FoundFiles find_files(const std::vector<std::string>& paths, std::optional<Format> format) {
+  // What each file or folder that was named gave, and whether it was a folder.
+  std::vector<std::pair<std::vector<SourceFile>, bool>> parts;
+  for (const std::string& given : paths) {
+    for (const std::string& path : is_glob(given) ? expand(given) : std::vector{given}) {
+      Walk walk;
+      walk.visit(path, true);
+      const bool is_folder = walk.files.size() != 1 || walk.files.front().path != path;
+      if (walk.files.empty() && path == given) bad_input("{} has no files in it", printable(path));
+      if (!walk.files.empty()) parts.emplace_back(std::move(walk.files), is_folder);
+    }
+  }
+  if (parts.empty()) bad_input("{} has no files in it", printable(paths.front()));
+
+  FoundFiles found{format ? *format : guess_format(parts.front().first, parts.front().second)};
+  for (auto& [files, is_folder] : parts) {
+    if (!format && guess_format(files, is_folder) != found.format) {
+      bad_input("{} and {} are of different kinds; name only the files to read, or give --format",
+                printable(found.files.front().path), printable(files.front().path));
+    }
+    if (is_folder) narrow(files, found.format, found.passed_over);
+    std::ranges::move(std::exchange(files, {}), std::back_inserter(found.files));
+  }
+  std::unordered_set<std::string_view> seen;
+  for (const SourceFile& file : found.files) {
+    if (!seen.insert(file.path).second) bad_input("{} is named twice", printable(file.path));
+    if (found.format == Format::files && !is_utf8(file.path)) {
+      bad_input("{}: a record cannot hold a name that is not UTF-8; rename it",
+                printable(file.path));
+    }
+  }
+  if (std::ssize(found.files) > limits::kDatasetFiles) {
+    bad_input("there are more than the limit of {} files", limits::kDatasetFiles);
+  }
+  return found;
+}
+
+std::vector<SourceFile> find_snapshot_files(const std::string& folder) {
+  if (!S_ISDIR(status_of(folder).st_mode)) bad_input("{} is not a folder", printable(folder));
+  return SnapshotWalk(folder).files;
+}
+
+}  // namespace schedd::helper

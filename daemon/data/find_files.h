@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "data/index.h"
+
+namespace schedd::helper {
+
+struct FoundFiles {
+  data::Format format = data::Format::files;
+  /// With their absolute paths, sizes and times, in the dataset's order.
+  std::vector<data::SourceFile> files;
+  /// What was in a folder and is not of the format.
+  std::vector<std::string> passed_over;
+};
+
+std::string absolute_path(const std::string& path);
+
+/// The files that some absolute paths, folders and globs name. A folder's are sorted, and those
+/// whose names start with a dot are left out, as are markers such as `_SUCCESS`.
+FoundFiles find_files(const std::vector<std::string>& paths, std::optional<data::Format> format);
+
+/// The files, folders and links under an absolute path, less `.git` and what git would ignore.
+std::vector<data::SourceFile> find_snapshot_files(const std::string& folder);
+
+}  // namespace schedd::helper

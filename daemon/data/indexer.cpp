@@ -1,0 +1,273 @@
+#include "helper/indexer.h"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <atomic>
+#include <list>
+#include <numeric>
+
+#include "base/size.h"
+#include "base/text.h"
+#include "blocks/local_slices.h"
+#include "data/cutter.h"
+#include "data/records.h"
+#include "helper/thread_pool.h"
+#include "model/limits.h"
+#include "process/status_line.h"
+
+namespace schedd::helper {
+namespace {
+
+using data::Format;
+using data::Slice;
+using data::SourceFile;
+
+constexpr std::int64_t kSlicesInBlock = 32;
+constexpr std::int64_t kSmallestSlice = 4 * kKiB;
+/// With the usual block size this is 4 GiB, which the usual cache holds.
+constexpr std::int64_t kMostScatteredSlices = 8192;
+
+/// Cuts the files into slices and inspects them. Each thread takes a file of its own while there
+/// are any, and then helps with those that are open.
+class Survey {
+ public:
+  Survey(std::vector<SourceFile>& files, const IndexSettings& settings)
+      : files_(files),
+        settings_(settings),
+        slice_size_(std::min(settings.block_size,
+                             std::max(settings.block_size / kSlicesInBlock, kSmallestSlice))) {
+    for (; settings.format == Format::csv && names_.empty() && model_ < files.size(); ++model_) {
+      names_ = data::Cutter(files[model_], settings.format, settings.hints, slice_size_).names();
+    }
+  }
+
+  void run() {
+    std::int64_t total = 0;
+    for (const SourceFile& file : files_) total += file.size;
+    const process::StatusLine line;
+    run_in_parallel(useful_threads(), std::bind_front(&Survey::work_on_a_file, this), [&] {
+      const std::lock_guard lock(mutex_);
+      line.draw(fmt::format("indexing {} {} of {}, {}", process::progress_bar(bytes_done_, total),
+                            format_size(bytes_done_), format_size(total),
+                            count_of(census_.rows(), "row")));
+    });
+    std::ranges::sort(slices_, {},
+                      [](const Slice& slice) { return std::pair(slice.file, slice.offset); });
+  }
+
+  std::vector<Slice>& slices() { return slices_; }
+  const data::Census& census() const { return census_; }
+  const std::vector<std::string>& names() const { return names_; }
+
+ private:
+  struct OpenFile {
+    std::size_t number = 0;
+    std::mutex mutex;
+    std::optional<data::Cutter> cutter;
+    bool ended = false;
+    std::int64_t bytes_counted = 0;
+  };
+
+  std::shared_ptr<OpenFile> choose_file() {
+    const std::lock_guard lock(mutex_);
+    if (next_file_ < files_.size()) {
+      open_.push_back(std::make_shared<OpenFile>());
+      open_.back()->number = next_file_++;
+    } else if (!open_.empty()) {
+      open_.splice(open_.end(), open_, open_.begin());
+    }
+    return open_.empty() ? nullptr : open_.back();
+  }
+
+  bool work_on_a_file() {
+    const std::shared_ptr<OpenFile> file = choose_file();
+    if (!file) return false;
+    data::Inspector inspector(settings_.format, names_);
+    try {
+      while (auto piece = failed_ ? std::nullopt : cut(file)) take(file->number, *piece, inspector);
+    } catch (...) {
+      failed_ = true;
+      throw;
+    }
+    return !failed_;
+  }
+
+  std::optional<data::Piece> cut(const std::shared_ptr<OpenFile>& open) {
+    const std::lock_guard own(open->mutex);
+    // Stays set if cutting throws, since the cutter is then of no use to other threads.
+    if (std::exchange(open->ended, true)) return std::nullopt;
+    SourceFile& file = files_[open->number];
+    std::optional<data::Piece> piece;
+    if (S_ISREG(file.mode)) {
+      if (!open->cutter)
+        begin(open->cutter.emplace(file, settings_.format, settings_.hints, slice_size_), file);
+      piece = open->cutter->next();
+      if (!piece && blocks::sight_of(file) != blocks::Sight::same) {
+        bad_input("{} changed while it was being read; add it once it is complete",
+                  printable(file.path));
+      }
+    }
+    open->ended = !piece;
+    const std::int64_t reached = piece ? open->cutter->bytes_read() : file.size;
+    const std::lock_guard lock(mutex_);
+    bytes_done_ += reached - std::exchange(open->bytes_counted, reached);
+    if (!piece) open_.remove(open);
+    return piece;
+  }
+
+  void begin(const data::Cutter& cutter, SourceFile& file) const {
+    if (cutter.names().empty()) return;
+    auto order = data::match_columns(names_, cutter.names());
+    if (!order) {
+      bad_input(
+          "{} has the columns {}, and {} has {}; the files of a dataset need the same, in any "
+          "order",
+          printable(files_[model_ - 1].path), quote(join(names_, ",")), printable(file.path),
+          quote(join(cutter.names(), ",")));
+    }
+    file.layout.order = std::move(*order);
+  }
+
+  void take(std::size_t number, data::Piece& piece, data::Inspector& inspector) {
+    const SourceFile& file = files_[number];
+    data::Census census({number, piece.offset});
+    try {
+      if (piece.has_records) inspector.inspect(piece.bytes, file.layout, census);
+    } catch (const data::BadRecord& fault) {
+      data::refuse_record(file, settings_.format, piece.offset, fault);
+    }
+    const Slice slice{.offset = piece.offset,
+                      .checksum = data::checksum_of(piece.bytes),
+                      .size = static_cast<std::uint32_t>(piece.bytes.size()),
+                      .rows = static_cast<std::uint32_t>(census.rows()),
+                      .file = static_cast<std::uint32_t>(number)};
+    const std::lock_guard lock(mutex_);
+    if (std::cmp_greater(slices_.size() * sizeof slice, limits::kIndexBytes)) {
+      bad_input("the index would be larger than the limit of {}; give a larger --block-size",
+                format_size(limits::kIndexBytes));
+    }
+    slices_.push_back(slice);
+    census_.merge(census);
+  }
+
+  std::vector<SourceFile>& files_;
+  const IndexSettings& settings_;
+  std::size_t slice_size_;
+  /// A CSV dataset's columns, and how many files it took to find a header.
+  std::vector<std::string> names_;
+  std::size_t model_ = 0;
+
+  std::atomic<bool> failed_ = false;
+  std::mutex mutex_;
+  std::size_t next_file_ = 0;
+  std::list<std::shared_ptr<OpenFile>> open_;
+  std::vector<Slice> slices_;
+  data::Census census_;
+  std::int64_t bytes_done_ = 0;
+};
+
+std::vector<data::Column> columns_of(const Survey& survey, const std::vector<SourceFile>& files,
+                                     const IndexSettings& settings) {
+  if (settings.format == Format::files) return {{"path"}, {"label"}};
+  const auto column = survey.census().column_with_decimal_commas();
+  if (column && !settings.hints.decimal) {
+    bad_input(
+        "{}: the column {} has values such as 1,5; give '--decimal ,' if that is a number, or "
+        "'--decimal .' to keep it as text",
+        printable(files.front().path), quote(*column));
+  }
+  std::vector<data::Column> columns = survey.census().columns(settings.format);
+  for (std::size_t i = columns.size(); i < survey.names().size(); ++i)
+    columns.push_back({survey.names()[i]});
+  return columns;
+}
+
+/// Gives the slices their places, in rows, bytes and blocks, and the files their slices.
+void lay_out(std::vector<Slice>& slices, std::vector<SourceFile>& files, std::int64_t block_size,
+             DatasetContents& totals) {
+  std::int64_t in_block = 0;
+  for (Slice& slice : slices) {
+    if (totals.blocks == 0 || (in_block > 0 && in_block + slice.size > block_size)) {
+      ++totals.blocks;
+      in_block = 0;
+    }
+    in_block += slice.size;
+    slice.block = static_cast<std::uint32_t>(totals.blocks - 1);
+    slice.rows_before = std::exchange(totals.rows, totals.rows + slice.rows);
+    slice.stored_at = std::exchange(totals.bytes, totals.bytes + slice.size);
+  }
+  std::int64_t next = 0;
+  for (std::size_t number = 0; number < files.size(); ++number) {
+    files[number].slices.begin = next;
+    while (next < std::ssize(slices) && slices[next].file == number) ++next;
+    files[number].slices.end = next;
+  }
+}
+
+std::int64_t length_of_root(const std::vector<SourceFile>& files, const std::string& root) {
+  if (!root.empty()) return std::ssize(root) + (root.ends_with('/') ? 0 : 1);
+  std::string_view common = files.front().path;
+  for (const SourceFile& file : files) {
+    common = common.substr(0, std::ranges::mismatch(common, file.path).in1 - common.begin());
+  }
+  return static_cast<std::int64_t>(common.rfind('/') + 1);
+}
+
+/// Leaves out where the files are and when they were written.
+std::string fingerprint_of(const data::Summary& summary, const std::vector<SourceFile>& files,
+                           const std::vector<Slice>& slices) {
+  std::uint64_t print =
+      shards::mix(static_cast<std::uint64_t>(summary.format), summary.shuffles_by_file ? 1 : 0);
+  const auto add = [&](std::string_view text) {
+    print = shards::mix(print, data::checksum_of(text));
+  };
+  for (const data::Column& column : summary.columns) add(column.name + ":" + type_name_of(column));
+  for (const Slice& slice : slices)
+    print = shards::mix(shards::mix(print, slice.checksum), slice.rows);
+  for (const SourceFile& file : files) {
+    print = shards::mix(print, file.slices.end);
+    if (!has_whole_files(summary.format)) continue;
+    add(std::string_view(file.path).substr(summary.root_length));
+    add(file.link_target);
+    if (summary.format == Format::snapshot)
+      print = shards::mix(print, file.mode & (S_IFMT | S_IXUSR));
+  }
+  return fmt::format("{:016x}", print);
+}
+
+}  // namespace
+
+Indexed index_files(std::vector<SourceFile> files, const IndexSettings& settings) {
+  Survey survey(files, settings);
+  survey.run();
+  std::vector<Slice>& slices = survey.slices();
+  DatasetContents contents{.format = std::string(name_of(settings.format)),
+                           .files = std::ssize(files)};
+  lay_out(slices, files, settings.block_size, contents);
+  if (has_whole_files(settings.format)) contents.rows = contents.files;
+
+  std::int64_t streamed = 0;
+  for (const SourceFile& file : files) {
+    if (file.coding.is_stream() && !settings.uploaded)
+      streamed += file.slices.end - file.slices.begin;
+  }
+  const data::Summary summary{.format = settings.format,
+                              .uploaded = settings.uploaded,
+                              .has_streams = streamed > 0,
+                              .shuffles_by_file = streamed > kMostScatteredSlices,
+                              .rows = contents.rows,
+                              .slices = std::ssize(slices),
+                              .files = contents.files,
+                              .root_length = length_of_root(files, settings.root),
+                              .columns = columns_of(survey, files, settings)};
+  for (const data::Column& column : summary.columns) {
+    contents.columns.push_back({column.name, type_name_of(column)});
+  }
+  contents.fingerprint = fingerprint_of(summary, files, slices);
+  std::string index = data::write_index(summary, files, slices);
+  contents.index_bytes = std::ssize(index);
+  return {std::move(index), std::move(contents)};
+}
+
+}  // namespace schedd::helper

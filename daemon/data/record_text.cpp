@@ -1,0 +1,162 @@
+// Records on standard output, for `dataset head` and `shard cat`.
+#include "helper/record_text.h"
+
+#include <unistd.h>
+
+#include "base/size.h"
+#include "base/text.h"
+#include "data/csv.h"
+#include "data/records.h"
+#include "data/tar.h"
+#include "helper/invocation.h"
+#include "model/limits.h"
+#include "shards/deal.h"
+
+namespace schedd::helper {
+namespace {
+
+using data::Format;
+
+constexpr std::size_t kBytesInWrite = 256 * kKiB;
+/// Few, since the paths of fetched files are good only while the cache keeps them.
+constexpr std::int64_t kFilesInWrite = 16;
+constexpr std::int64_t kUsualHeadRows = 10;
+
+template <typename Visit>
+void for_each_chunk(blocks::DatasetReader& reader, const shards::Order& order, Spans positions,
+                    Visit visit) {
+  Timeline unread;
+  RowStream stream(reader, order, each_of(std::move(positions)), unread);
+  const bool has_files = reader.index().summary().format == Format::files;
+  for (data::Rows rows;; unread.restart(Stage::batching)) {
+    rows.bytes.clear();
+    rows.ends.clear();
+    stream.take(has_files ? kFilesInWrite : limits::kAmount, rows, kBytesInWrite);
+    if (rows.size() == 0) return;
+    visit(rows);
+  }
+}
+
+void append_member(std::string& object, std::string_view name) {
+  data::append_json_string(object += object.empty() ? '{' : ',', name);
+  object += ':';
+}
+
+/// A tar sample's members are given by their sizes.
+std::string json_of(const data::Rows& rows, std::size_t row, const data::Summary& dataset) {
+  std::string object;
+  if (dataset.format == Format::lines) {
+    append_member(object, data::kLineColumn);
+    data::append_json_string(object, rows.line_at(row));
+  } else if (dataset.format == Format::csv) {
+    const data::Layout clean;
+    data::CsvScanner scanner(rows.at(row), clean);
+    scanner.next();
+    std::string scratch;
+    for (std::size_t i = 0; i < dataset.columns.size(); ++i) {
+      append_member(object, dataset.columns[i].name);
+      data::append_json_string(object, scanner.cells().at(i).text(scratch));
+    }
+  } else if (dataset.format == Format::tar) {
+    const std::vector<data::TarMember> members = data::read_tar(rows.at(row), true);
+    append_member(object, data::kKeyColumn);
+    data::append_json_string(object, members.at(0).key);
+    for (const data::TarMember& member : members) {
+      append_member(object, member.extension);
+      object += fmt::format("{{\"bytes\":{}}}", member.content.size());
+    }
+  } else {
+    return std::string(rows.line_at(row));
+  }
+  return object + "}";
+}
+
+/// A terminal gets no control characters but tabs and line ends.
+void print_for_people(std::string_view text) {
+  if (isatty(STDOUT_FILENO) != 1) return print(text);
+  std::string shown;
+  while (!text.empty()) {
+    const std::size_t end = std::min(text.find_first_of("\t\n"), text.size());
+    shown += printable(text.substr(0, end));
+    shown += text.substr(end, 1);
+    text.remove_prefix(std::min(end + 1, text.size()));
+  }
+  print(shown);
+}
+
+/// As one list, or else a line each.
+void print_as_json(blocks::DatasetReader& reader, const shards::Order& order, Spans positions,
+                   bool as_list) {
+  std::string text = as_list ? "[" : "";
+  bool is_first = true;
+  for_each_chunk(reader, order, std::move(positions), [&](const data::Rows& rows) {
+    for (std::size_t row = 0; row < rows.size(); ++row) {
+      if (as_list && !std::exchange(is_first, false)) text += ',';
+      text += json_of(rows, row, reader.index().summary());
+      if (!as_list) text += '\n';
+    }
+    print_for_people(std::exchange(text, {}));
+  });
+  print(as_list ? text + "]\n" : text);
+}
+
+void note_cost(const shards::Deal& deal) {
+  if (const auto warning = deal.warning()) note("warning: " + *warning);
+  if (deal.dropped_rows() > 0) {
+    note(fmt::format("making the ranks equal drops {} in all",
+                     count_of(deal.dropped_rows(), "row")));
+  }
+  if (deal.padded_rows() > 0) {
+    note(fmt::format("making the ranks equal repeats {} in all",
+                     count_of(deal.padded_rows(), "row")));
+  }
+}
+
+}  // namespace
+
+void write_as_file(blocks::DatasetReader& reader, const shards::Order& order, Spans positions,
+                   const std::function<void(std::string_view)>& write) {
+  const data::Summary& dataset = reader.index().summary();
+  if (dataset.format == Format::csv) write(data::csv_header(dataset.columns));
+  for_each_chunk(reader, order, std::move(positions),
+                 [&](const data::Rows& rows) { write(rows.bytes); });
+  if (dataset.format == Format::tar) write(data::tar_trailer());
+}
+
+int print_head(const Invocation& invocation) {
+  const wire::Keys keys(invocation.options().root(), {"rows"});
+  const std::int64_t wanted =
+      keys["rows"] ? keys["rows"]->integer(0, limits::kAmount) : kUsualHeadRows;
+  blocks::HeadLink head(invocation.locator());
+  blocks::DatasetReader reader(head, key_of(fetch_dataset(head, invocation.operands().at(0))));
+  const data::Summary& dataset = reader.index().summary();
+  const shards::Order order(reader.index(), std::nullopt);
+  const Spans positions{{0, std::min(wanted, dataset.rows)}};
+  if (invocation.wants_json() || dataset.format == Format::tar) {
+    print_as_json(reader, order, positions, invocation.wants_json());
+  } else {
+    write_as_file(reader, order, positions, print_for_people);
+  }
+  return 0;
+}
+
+int print_shard(const Invocation& invocation) {
+  const auto handle = wire::decode<ShardHandle>(invocation.operands().at(0));
+  // There are no batches here, so none can be too small to even out.
+  const shards::Deal deal(handle.dataset_rows, {}, shards::parse_mode(handle.mode),
+                          {handle.world_size, limits::kAmount});
+  note_cost(deal);
+  blocks::HeadLink head(invocation.locator());
+  blocks::DatasetReader reader(head, {handle.dataset, handle.id, handle.index_bytes},
+                               handle.shuffle);
+  const shards::Order order(reader.index(),
+                            shards::seed_of_epoch(handle.shuffle, handle.seed, handle.epoch));
+  if (invocation.wants_json()) {
+    print_as_json(reader, order, deal.positions_of(handle.rank), true);
+  } else {
+    write_as_file(reader, order, deal.positions_of(handle.rank), print_for_people);
+  }
+  return 0;
+}
+
+}  // namespace schedd::helper

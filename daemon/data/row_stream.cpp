@@ -1,0 +1,146 @@
+#include "helper/row_stream.h"
+
+#include <algorithm>
+
+#include "base/size.h"
+#include "data/batches.h"
+#include "data/records.h"
+
+namespace schedd::helper {
+namespace {
+
+constexpr int kLoaders = 4;
+constexpr std::size_t kSlicesAhead = 8;
+constexpr std::size_t kFilesAhead = 64;
+constexpr std::int64_t kBytesAhead = 32 * kMiB;
+
+bool holds(Span span, std::int64_t position) {
+  return position >= span.begin && position < span.end;
+}
+
+}  // namespace
+
+RowStream::RowStream(blocks::DatasetReader& reader, const shards::Order& order, NextSpan next_span,
+                     Timeline& timeline)
+    : reader_(reader),
+      index_(reader.index()),
+      order_(order),
+      next_span_(std::move(next_span)),
+      timeline_(timeline),
+      has_files_(index_.summary().format == data::Format::files),
+      // Threads would reach a compressed file's slices out of order, and each start from its top.
+      pool_(index_.summary().has_streams ? 1 : kLoaders) {}
+
+/// The first step must not be the last, or more of its positions might still come.
+bool RowStream::is_far_enough_ahead() const {
+  if (steps_.size() < 2) return false;
+  // A fetched file must still be in the cache when its turn comes.
+  if (has_files_) {
+    return steps_.size() >= kFilesAhead ||
+           bytes_ahead_ >= std::min(kBytesAhead, reader_.cache().limit() / 16);
+  }
+  return window_.shuffle || steps_.size() >= kSlicesAhead || bytes_ahead_ >= kBytesAhead;
+}
+
+void RowStream::plan() {
+  while (!is_far_enough_ahead()) {
+    if (unplanned_.begin == unplanned_.end) {
+      const std::optional<Span> next = next_span_();
+      if (!next) return;
+      unplanned_ = *next;
+    }
+    if (!holds(window_.positions, unplanned_.begin)) window_ = order_.window_at(unplanned_.begin);
+    has_files_ ? plan_file() : plan_window();
+  }
+}
+
+void RowStream::plan_file() {
+  const std::int64_t position = unplanned_.begin++;
+  data::SourceFile file = index_.file(window_.slices.at(window_.row_at(position)));
+  Step& step = steps_.emplace_back(Step{.window = {.positions = {position, position + 1}},
+                                        .wanted = {{position, position + 1}},
+                                        .bytes = file.size});
+  bytes_ahead_ += step.bytes;
+  step.loading.push_back(pool_.submit([this, file = std::move(file)] {
+    data::Rows record;
+    data::append_file_record(record, reader_.path_to(file),
+                             process::Path(file.path).parent_path().filename().native());
+    return std::move(record.bytes);
+  }));
+}
+
+void RowStream::plan_window() {
+  if (steps_.empty() || steps_.back().window.positions != window_.positions) {
+    Step& step = steps_.emplace_back(Step{window_});
+    std::erase_if(step.window.slices,
+                  [&](std::int64_t number) { return index_.slice(number).rows == 0; });
+    for (const std::int64_t number : step.window.slices) {
+      step.bytes += index_.slice(number).size;
+      step.loading.push_back(pool_.submit([this, number] { return reader_.read(number); }));
+    }
+    bytes_ahead_ += step.bytes;
+  }
+  const std::int64_t end = std::min(unplanned_.end, window_.positions.end);
+  steps_.back().wanted.push_back({std::exchange(unplanned_.begin, end), end});
+}
+
+std::string RowStream::await(std::future<std::string>& bytes) {
+  if (bytes.wait_for(Duration(0)) != std::future_status::ready) {
+    timeline_.enter(Stage::data_transfer);
+    bytes.wait();
+    timeline_.enter(Stage::batching);
+  }
+  return bytes.get();
+}
+
+void RowStream::load(Step& step) {
+  const data::Summary& dataset = index_.summary();
+  for (std::size_t i = 0; i < step.loading.size(); ++i) {
+    data::Rows& part = step.parts.emplace_back(data::Rows{await(step.loading[i])});
+    if (has_files_) {
+      part.end_row();
+    } else {
+      const data::Slice slice = index_.slice(step.window.slices[i]);
+      part = data::split_records(std::move(part.bytes), dataset.format,
+                                 index_.file(slice.file).layout, dataset.columns.size());
+      ensure(part.size() == slice.rows, "a slice has the rows that were counted in it");
+    }
+    step.ends.push_back((i == 0 ? 0 : step.ends.back()) + std::ssize(part));
+  }
+}
+
+void RowStream::take(std::int64_t count, data::Rows& rows, std::size_t enough_bytes) {
+  while (count > 0 && rows.bytes.size() < enough_bytes) {
+    if (!is_far_enough_ahead()) {
+      // The index may have to come from the head. For a file that is too seldom to be worth a mark.
+      if (!has_files_ || steps_.empty()) timeline_.enter(Stage::production_wait);
+      plan();
+    }
+    timeline_.enter(Stage::batching);
+    if (steps_.empty()) return;
+    Step& step = steps_.front();
+    if (step.parts.empty()) load(step);
+
+    Span& span = step.wanted.front();
+    for (; count > 0 && span.begin < span.end && rows.bytes.size() < enough_bytes; --count) {
+      const std::int64_t row = step.window.row_at(span.begin++);
+      const auto part = std::ranges::upper_bound(step.ends, row) - step.ends.begin();
+      rows.bytes += step.parts[part].at(row - (part == 0 ? 0 : step.ends[part - 1]));
+      rows.end_row();
+    }
+    if (span.begin == span.end) step.wanted.pop_front();
+    if (step.wanted.empty()) {
+      bytes_ahead_ -= step.bytes;
+      steps_.pop_front();
+    }
+  }
+}
+
+RowStream::NextSpan each_of(Spans spans) {
+  std::erase_if(spans, [](Span span) { return span.begin == span.end; });
+  return [spans = std::move(spans), next = std::size_t{0}]() mutable {
+    return next < spans.size() ? std::optional(spans[next++]) : std::nullopt;
+  };
+}
+
+}  // namespace schedd::helper

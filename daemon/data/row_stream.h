@@ -1,0 +1,58 @@
+#pragma once
+
+#include "blocks/dataset_reader.h"
+#include "helper/thread_pool.h"
+#include "helper/timeline.h"
+
+namespace schedd::helper {
+
+/// The rows at some positions of an epoch, read ahead on other threads. It holds two windows of a
+/// shuffle, or a few slices, whatever the size of the dataset.
+class RowStream {
+ public:
+  /// Gives the next positions, or nothing at the end.
+  using NextSpan = std::function<std::optional<Span>()>;
+
+  RowStream(blocks::DatasetReader& reader, const shards::Order& order, NextSpan next_span,
+            Timeline& timeline);
+
+  /// Appends `count` rows; fewer at the end, or once `rows` has `enough_bytes`.
+  void take(std::int64_t count, data::Rows& rows, std::size_t enough_bytes);
+
+ private:
+  /// A window, and the positions that are wanted from it. For `files`, one file.
+  struct Step {
+    shards::Window window;
+    std::deque<Span> wanted;
+    std::vector<std::future<std::string>> loading;
+    std::int64_t bytes = 0;
+    /// Once loaded: the rows of each slice, and how many there are up to its end.
+    std::vector<data::Rows> parts;
+    std::vector<std::int64_t> ends;
+  };
+
+  bool is_far_enough_ahead() const;
+  void plan();
+  void plan_file();
+  void plan_window();
+  void load(Step& step);
+  std::string await(std::future<std::string>& bytes);
+
+  blocks::DatasetReader& reader_;
+  const data::Index& index_;
+  const shards::Order& order_;
+  NextSpan next_span_;
+  Timeline& timeline_;
+  bool has_files_;
+  /// What is not in a step yet of the latest span, and the window that it was last in.
+  Span unplanned_;
+  shards::Window window_;
+  std::deque<Step> steps_;
+  std::int64_t bytes_ahead_ = 0;
+  ThreadPool pool_;
+};
+
+/// Gives these spans, in order.
+RowStream::NextSpan each_of(Spans spans);
+
+}  // namespace schedd::helper

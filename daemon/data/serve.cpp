@@ -1,0 +1,160 @@
+// A node's data server. Its agent starts it, sends a byte whenever the catalog may have changed,
+// and ends it by closing its standard input.
+#include <unistd.h>
+
+#include <array>
+
+#include "base/size.h"
+#include "base/text.h"
+#include "helper/invocation.h"
+#include "helper/shelf.h"
+#include "helper/thread_pool.h"
+#include "net/server.h"
+#include "process/self.h"
+
+namespace schedd::helper {
+namespace {
+
+constexpr std::int64_t kBodyLimit = 4 * kMiB;
+/// Disks come and go without the head's knowing.
+constexpr Duration kSurveyInterval = std::chrono::seconds(60);
+constexpr Duration kRetryPause = std::chrono::seconds(1);
+
+net::Response error_response(const Error& error) {
+  const ErrorView view{{std::string(name_of(error.code())), error.what()}};
+  return {http_status_of(error.code()), {{"Content-Type", "application/json"}}, wire::encode(view)};
+}
+
+std::int64_t number_in(const std::string& segment) {
+  const std::int64_t number = to_integer(segment).value_or(-1);
+  if (number < 0) bad_input("{} is not a number", quote(segment));
+  return number;
+}
+
+/// GET /v1/slices/ID/N, PUT /v1/copies/ID/OFFSET/CHECKSUM and POST /v1/copies/ID/SIZE.
+net::Response answer(Shelf& shelf, const net::Request& request) {
+  const std::vector<std::string> path = net::parse_target(request.target).segments;
+  const auto is = [&](std::string_view method, std::string_view noun, std::size_t length) {
+    return request.method == method && path.size() == length && path[0] == "v1" && path[1] == noun;
+  };
+  const auto item = [&] {
+    const auto words = split_once(net::header(request.headers, "authorization"), ' ');
+    return shelf.unlock(path[2], words ? words->second : "");
+  };
+  if (is("GET", "slices", 4)) {
+    return {200, {{"Content-Type", "application/octet-stream"}}, item()->read(number_in(path[3]))};
+  }
+  if (is("PUT", "copies", 5)) {
+    const auto copy = item();
+    if (std::to_string(data::checksum_of(request.body)) != path[4])
+      bad_input("the upload was damaged on its way");
+    copy->write(number_in(path[3]), request.body);
+  } else if (is("POST", "copies", 4)) {
+    item()->seal(number_in(path[3]));
+  } else {
+    fail(ErrorCode::not_found, "this is a schedd node's data server, which has no such route");
+  }
+  return {.status = net::kNoContent};
+}
+
+class DataServer {
+ public:
+  DataServer(const Invocation& invocation, const std::string& node, const net::Endpoint& listen)
+      : head_(invocation.locator()),
+        shelf_(head_, node, process::variable("SCHEDD_COPIES_DIR").value()),
+        server_(loop_, listen,
+                {.on_request = std::bind_front(&DataServer::take, this),
+                 .on_malformed = error_response,
+                 .body_limit = kBodyLimit}),
+        agent_(loop_, STDIN_FILENO, [this] { hear_agent(); }),
+        timer_(loop_) {}
+
+  void run() { loop_.run(); }
+
+ private:
+  void take(const std::shared_ptr<net::Exchange>& exchange) {
+    // The exchange goes back to the loop whole, since only that thread may let go of it.
+    readers_.submit([this, held = exchange]() mutable {
+      net::Response response;
+      try {
+        response = answer(shelf_, held->request());
+      } catch (const Error& error) {
+        response = error_response(error);
+      } catch (const std::exception& error) {
+        response = error_response({ErrorCode::failed, error.what()});
+      }
+      loop_.post([held = std::move(held), response = std::move(response)]() mutable {
+        held->reply(std::move(response));
+      });
+    });
+  }
+
+  void hear_agent() {
+    std::array<char, 256> bytes{};
+    const ssize_t size = read(STDIN_FILENO, bytes.data(), bytes.size());
+    // A thread may be waiting for the head, and there is nothing to save.
+    if (size == 0 || (size < 0 && errno != EAGAIN)) _exit(0);
+    if (size < 0) return;
+    head_wants_answer_ = true;
+    survey();
+  }
+
+  void survey() {
+    if (std::exchange(surveying_, true)) return;
+    timer_.cancel();
+    surveyor_.submit([this, must_answer = std::exchange(head_wants_answer_, false)] {
+      const bool went_well = report(must_answer);
+      loop_.post([this, went_well] {
+        surveying_ = false;
+        if (went_well && head_wants_answer_) return survey();
+        head_wants_answer_ = !went_well;
+        timer_.set(went_well ? kSurveyInterval : kRetryPause, [this] { survey(); });
+      });
+    });
+  }
+
+  bool report(bool must_answer) {
+    try {
+      Holdings holdings = shelf_.survey();
+      holdings.port = port_;
+      if (must_answer || holdings.held != reported_) {
+        head_.call({"POST", "/v1/agent/holdings", wire::encode(holdings)});
+      }
+      reported_ = std::move(holdings.held);
+      return true;
+    } catch (const Error& error) {
+      // The agent already says when the head is away.
+      if (error.code() != ErrorCode::unreachable) note(error.what());
+    } catch (const std::exception& error) {
+      note(error.what());
+    }
+    return false;
+  }
+
+  net::Loop loop_;
+  blocks::HeadLink head_;
+  Shelf shelf_;
+  net::Server server_;
+  const int port_ = server_.port();
+  net::ReadWatch agent_;
+  net::Timer timer_;
+  bool surveying_ = false;
+  bool head_wants_answer_ = false;
+  /// Only the surveyor touches it.
+  std::vector<std::string> reported_;
+  ThreadPool readers_{useful_threads()};
+  ThreadPool surveyor_{1};
+};
+
+}  // namespace
+
+int serve(const Invocation& invocation) {
+  const wire::Keys keys(invocation.options().root(), {"node", "listen"});
+  process::raise_open_file_limit();
+  DataServer(invocation, keys.require("node", "give its name").text(),
+             net::parse_endpoint(keys.require("listen", "give HOST:PORT").text()))
+      .run();
+  return 0;
+}
+
+}  // namespace schedd::helper

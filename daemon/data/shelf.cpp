@@ -1,0 +1,153 @@
+#include "helper/shelf.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "helper/invocation.h"
+#include "model/names.h"
+
+namespace schedd::helper {
+namespace {
+
+using process::Path;
+
+constexpr std::int64_t kSampledFiles = 5;
+/// Each of many readers may be part of the way through several compressed files.
+constexpr std::size_t kMostDecoders = 256;
+constexpr const char* kIndexRoute = "/v1/agent/indexes";
+
+bool equal_in_constant_time(std::string_view a, std::string_view b) {
+  if (a.size() != b.size()) return false;
+  volatile unsigned difference = 0;
+  for (std::size_t i = 0; i < a.size(); ++i) difference = difference | (a[i] ^ b[i]);
+  return difference == 0;
+}
+
+}  // namespace
+
+Shelf::Item::Item(Shelf& shelf, Catalog::Entry entry) : shelf_(shelf), entry_(std::move(entry)) {
+  check_name(entry_.id);
+}
+
+Path Shelf::Item::copy() const {
+  return shelf_.copies_ / entry_.id;
+}
+
+Path Shelf::Item::draft() const {
+  return shelf_.copies_ / (entry_.id + ".draft");
+}
+
+const data::Index& Shelf::Item::index() {
+  const std::lock_guard lock(mutex_);
+  if (!index_) {
+    index_ = open_index(shelf_.head_, shelf_.cache_, kIndexRoute, entry_.id, entry_.index_bytes);
+    files_.emplace(*index_, index_->summary().shuffles_by_file ? nullptr : &shelf_.cache_,
+                   kMostDecoders);
+  }
+  return *index_;
+}
+
+std::string Shelf::Item::read(std::int64_t slice) {
+  const data::Index& opened = index();
+  if (slice < 0 || slice >= opened.summary().slices)
+    fail(ErrorCode::not_found, "there is no such slice");
+  return entry_.stored ? blocks::read_copy(copy(), opened.slice(slice)) : files_->read(slice);
+}
+
+void Shelf::Item::write(std::int64_t offset, std::string_view bytes) const {
+  if (!entry_.stored || entry_.ready || exists(copy())) {
+    fail(ErrorCode::conflict, "this node is not taking an upload of that dataset");
+  }
+  process::make_private_directory(shelf_.copies_);
+  const process::Descriptor file = process::open_file(draft(), O_WRONLY | O_CREAT);
+  if (file && lseek(file.get(), 0, SEEK_END) < offset) bad_input("an upload cannot have gaps");
+  if (!file || lseek(file.get(), offset, SEEK_SET) != offset ||
+      !process::write_all(file.get(), bytes)) {
+    process::fail_on("write", draft());
+  }
+  // Starts the writing, so that sealing a large copy does not have it all to do.
+  sync_file_range(file.get(), offset, std::ssize(bytes), SYNC_FILE_RANGE_WRITE);
+}
+
+void Shelf::Item::seal(std::int64_t size) const {
+  const process::Descriptor file = process::open_file(draft(), O_WRONLY);
+  if (!file || lseek(file.get(), 0, SEEK_END) != size)
+    fail(ErrorCode::conflict, "the upload is incomplete");
+  if (fsync(file.get()) != 0 || rename(draft().c_str(), copy().c_str()) != 0)
+    process::fail_on("write", copy());
+  process::flush_directory(shelf_.copies_);
+  process::flush_directory(shelf_.copies_.parent_path());
+}
+
+bool Shelf::Item::is_held() {
+  if (entry_.stored) return entry_.ready && exists(copy());
+  if (sample_.empty()) {
+    // Not through index(), which would keep pages in memory for a dataset that nobody asks for.
+    const data::Index pages =
+        open_index(shelf_.head_, shelf_.cache_, kIndexRoute, entry_.id, entry_.index_bytes);
+    std::vector<data::SourceFile> sample;
+    for (std::int64_t i = 0; i < kSampledFiles; ++i) {
+      sample.push_back(pages.file((pages.summary().files - 1) * i / (kSampledFiles - 1)));
+    }
+    sample_ = std::move(sample);
+  }
+  // One that has changed is served all the same, so that readers are told which it is.
+  const auto count = [&](blocks::Sight sight) {
+    return std::ranges::count(sample_, sight, blocks::sight_of);
+  };
+  return count(blocks::Sight::missing) == 0 && count(blocks::Sight::changed) < kSampledFiles;
+}
+
+Shelf::Shelf(blocks::HeadLink& head, std::string node, Path copies)
+    : head_(head),
+      node_(std::move(node)),
+      copies_(std::move(copies)),
+      cache_(blocks::Cache::from_environment()) {}
+
+Holdings Shelf::survey() {
+  // Listed first: a copy that appears later belongs to a catalog that is newer than this one.
+  std::error_code ignored;
+  const std::vector<Path> kept(std::filesystem::directory_iterator(copies_, ignored), {});
+  const auto catalog = head_.fetch<Catalog>({.target = "/v1/agent/catalog/" + node_});
+
+  std::map<std::string, std::shared_ptr<Item>> items;
+  std::unique_lock lock(mutex_);
+  for (const Catalog::Entry& entry : catalog.datasets) {
+    const auto known = items_.find(entry.id);
+    const bool is_same = known != items_.end() && known->second->entry_.ready == entry.ready;
+    items[entry.id] = is_same ? known->second : std::make_shared<Item>(*this, entry);
+  }
+  items_ = items;
+  lock.unlock();
+
+  for (const Path& path : kept) {
+    const std::string id = path.stem();
+    if (id.starts_with(catalog.id_prefix) && !items.contains(id)) unlink(path.c_str());
+  }
+  Holdings holdings{node_, catalog.version};
+  for (const auto& [id, item] : items) {
+    try {
+      if (item->is_held()) holdings.held.push_back(id);
+    } catch (const Error& error) {
+      if (error.code() == ErrorCode::unreachable) throw;
+      if (error.code() != ErrorCode::not_found)
+        note(fmt::format("dataset {}: {}", id, error.what()));
+    }
+  }
+  return holdings;
+}
+
+std::shared_ptr<Shelf::Item> Shelf::unlock(const std::string& id, std::string_view key) {
+  const std::lock_guard lock(mutex_);
+  const auto found = items_.find(id);
+  if (found == items_.end() || !equal_in_constant_time(found->second->entry_.key, key)) {
+    fail(ErrorCode::forbidden,
+         "the head has named no such dataset to this node, or this is not its key");
+  }
+  return found->second;
+}
+
+}  // namespace schedd::helper

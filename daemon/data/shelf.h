@@ -1,0 +1,59 @@
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "blocks/head_link.h"
+#include "blocks/local_slices.h"
+
+namespace schedd::helper {
+
+/// What one node can serve: of the datasets in the head's catalog, those whose files it sees and
+/// those that it keeps a copy of. Threads may share it.
+class Shelf {
+ public:
+  /// One dataset of the catalog.
+  class Item {
+   public:
+    Item(Shelf& shelf, Catalog::Entry entry);
+
+    std::string read(std::int64_t slice);
+    void write(std::int64_t offset, std::string_view bytes) const;
+    /// Makes what was written the node's copy, on disk.
+    void seal(std::int64_t size) const;
+
+   private:
+    friend class Shelf;
+
+    const data::Index& index();
+    bool is_held();
+    process::Path copy() const;
+    process::Path draft() const;
+
+    Shelf& shelf_;
+    Catalog::Entry entry_;
+    std::mutex mutex_;
+    std::optional<data::Index> index_;
+    std::optional<blocks::LocalSlices> files_;
+    /// The few files by which it is judged whether this node sees them all.
+    std::vector<data::SourceFile> sample_;
+  };
+
+  Shelf(blocks::HeadLink& head, std::string node, process::Path copies);
+
+  /// Reads the catalog, removes the copies that have left it, and looks for the files of the
+  /// others.
+  Holdings survey();
+  /// Refuses unless the head has named the dataset, with this key.
+  std::shared_ptr<Item> unlock(const std::string& id, std::string_view key);
+
+ private:
+  blocks::HeadLink& head_;
+  std::string node_;
+  process::Path copies_;
+  blocks::Cache cache_;
+  std::mutex mutex_;
+  std::map<std::string, std::shared_ptr<Item>> items_;
+};
+
+}  // namespace schedd::helper

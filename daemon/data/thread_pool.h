@@ -1,0 +1,44 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <functional>
+#include <future>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+namespace schedd::helper {
+
+/// Threads that take work in the order given. What has not begun when it is destroyed is dropped.
+class ThreadPool {
+ public:
+  explicit ThreadPool(int threads);
+
+  template <typename Work>
+  auto submit(Work work) {
+    auto task = std::make_shared<std::packaged_task<std::invoke_result_t<Work>()>>(std::move(work));
+    auto result = task->get_future();
+    post([task] { (*task)(); });
+    return result;
+  }
+
+ private:
+  void post(std::function<void()> work);
+  void serve(const std::stop_token& stop);
+
+  std::mutex mutex_;
+  std::condition_variable_any wake_;
+  std::deque<std::function<void()>> queue_;
+  std::vector<std::jthread> threads_;
+};
+
+/// Threads enough to keep this machine's CPUs busy, and a slow disk too.
+int useful_threads();
+
+/// Runs `step` on several threads until it returns false on each, calling `on_tick` on this one a
+/// few times a second. The first exception stops them all, and is thrown here.
+void run_in_parallel(
+    int threads, const std::function<bool()>& step, const std::function<void()>& on_tick = [] {});
+
+}  // namespace schedd::helper

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+namespace schedd::helper {
+
+/// Places in kStages.
+enum class Stage : std::int64_t { production_wait, data_transfer, batching, format };
+
+/// Records which stage one thread is in, on the clock of Python's time.monotonic_ns().
+class Timeline {
+ public:
+  Timeline() { restart(Stage::production_wait); }
+
+  void restart(Stage stage) {
+    marks_.assign({now()});
+    stage_ = stage;
+  }
+
+  /// Returns the stage that it was in.
+  Stage enter(Stage stage) {
+    if (stage != stage_) marks_.insert(marks_.end(), {static_cast<std::int64_t>(stage_), now()});
+    return std::exchange(stage_, stage);
+  }
+
+  /// When it started and then, for each stretch, the stage and when that ended.
+  const std::vector<std::int64_t>& finish() {
+    marks_.insert(marks_.end(), {static_cast<std::int64_t>(stage_), now()});
+    return marks_;
+  }
+
+ private:
+  static std::int64_t now() {
+    return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
+  }
+
+  std::vector<std::int64_t> marks_;
+  Stage stage_{};
+};
+
+}  // namespace schedd::helper

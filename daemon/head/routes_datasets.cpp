@@ -1,0 +1,203 @@
+#include <algorithm>
+
+#include "base/text.h"
+#include "core/present_data.h"
+#include "head/routes.h"
+
+namespace schedd::head {
+namespace {
+
+/// All waits are for any node's answer to the catalog.
+constexpr int kAnySurvey = 0;
+constexpr std::size_t kIdPrefixLength = 8;
+
+/// Datasets for users, drafts for the helper that adds one, and the catalog for data servers.
+class DatasetRoutes {
+ public:
+  DatasetRoutes(net::Loop& loop, Engine& engine, const Credentials& credentials)
+      : engine_(engine),
+        credentials_(credentials),
+        id_prefix_(credentials.cluster_id().substr(0, kIdPrefixLength) + "-"),
+        surveys_(loop) {}
+
+  void list(const Call& call) {
+    const int limit = page_limit(call);
+    const auto cursor = call.query("cursor");
+    const auto& names = datasets().by_name();
+    Page<DatasetView> page;
+    for (auto at = names.upper_bound(cursor ? cursor->text() : ""); at != names.end(); ++at) {
+      if (at->first.starts_with(kSnapshotPrefix)) continue;
+      if (std::ssize(page.items) == limit) {
+        page.next = page.items.back().name;
+        break;
+      }
+      page.items.push_back(present(engine_.core(), datasets().table().at(at->second)));
+    }
+    call.reply(page);
+  }
+
+  void show(const Call& call) {
+    call.reply(present(engine_.core(), datasets().named(call.path_value(0))));
+  }
+
+  void remove(const Call& call) { remove_this(call, datasets().named(call.path_value(0))); }
+
+  void begin(const Call& call) {
+    auto request = wire::decode<DraftRequest>(call.body_text());
+    engine_.admit_new_work();
+    const Dataset* made = nullptr;
+    engine_.change([&](Core& core, Instant now) {
+      made = &core.datasets().begin(std::move(request), id_prefix_ + process::random_hex(12),
+                                    call.caller().user, now);
+    });
+    call.reply(present(engine_.core(), *made), made->ready ? 200 : net::kCreated);
+  }
+
+  void put_pages(const Call& call) {
+    const Dataset& draft = draft_in(call);
+    const std::int64_t first = page_in(call, draft);
+    const std::int64_t size = std::ssize(call.exchange().request().body);
+    const std::int64_t room = draft.contents.index_bytes - first * kIndexPageBytes;
+    if (size > room || (size < room && size % kIndexPageBytes != 0)) {
+      bad_input("the body must be whole pages of {} bytes, within the index", kIndexPageBytes);
+    }
+    engine_.admit_new_work();
+    engine_.committer().use_store(
+        [call, first, id = draft.id](Store& store) {
+          store.put_index_pages(id, first, call.exchange().request().body);
+        },
+        [call] { call.send({.status = net::kNoContent}); });
+  }
+
+  void finish(const Call& call) {
+    call.with_store([id = dataset_in(call).id](Store& store) { return store.index_bytes(id); },
+                    [this, call](std::int64_t index_bytes) { finish_with(call, index_bytes); });
+  }
+
+  void abandon(const Call& call) { remove_this(call, draft_in(call)); }
+
+  void get_page(const Call& call) {
+    const Dataset& dataset = dataset_in(call);
+    const std::int64_t page = page_in(call, dataset);
+    call.with_store(
+        [page, id = dataset.id](Store& store) { return store.index_page(id, page); },
+        [call](std::optional<std::string> bytes) {
+          if (!bytes) fail(ErrorCode::not_found, "that page is not in the index");
+          call.send({200, {{"Content-Type", "application/octet-stream"}}, std::move(*bytes)});
+        });
+  }
+
+  void get_sources(const Call& call) {
+    surveys_.hold(kAnySurvey, call, call.wait(), [this, call](bool last_chance) {
+      const Dataset& dataset = dataset_in(call);
+      Sources found = sources_of(engine_.core(), dataset);
+      const bool has_enough = dataset.ready && !found.sources.empty();
+      if (found.more_may_come && !has_enough && !last_chance) return false;
+      found.key = credentials_.key_to_dataset(dataset.id);
+      call.reply(found);
+      return true;
+    });
+  }
+
+  void get_catalog(const Call& call) {
+    const std::string& node = call.path_value(0);
+    Catalog catalog{datasets().version(), id_prefix_};
+    for (const auto& [id, dataset] : datasets().table().live()) {
+      const bool stored = std::ranges::count(dataset.stored_on, node) > 0;
+      if (!stored && (!dataset.ready || !dataset.stored_on.empty())) continue;
+      catalog.datasets.push_back({id, credentials_.key_to_dataset(id), dataset.contents.index_bytes,
+                                  dataset.ready, stored});
+    }
+    call.reply(catalog);
+  }
+
+  void take_holdings(const Call& call) {
+    const auto holdings = wire::decode<Holdings>(call.body_text());
+    const Node* node = engine_.core().nodes().named(holdings.node);
+    if (node == nullptr) fail(ErrorCode::not_found, "there is no node {}", quote(holdings.node));
+    if (holdings.port < 1 || holdings.port > net::kHighestPort) bad_input("port: this is no port");
+    engine_.change(
+        [&](Core& core, Instant /*now*/) { core.datasets().on_holdings(node->id, holdings); });
+    surveys_.wake(kAnySurvey);
+    call.send({.status = net::kNoContent});
+  }
+
+ private:
+  const Datasets& datasets() const { return engine_.core().datasets(); }
+
+  const Dataset& dataset_with(const std::string& id) const {
+    const Dataset* dataset = datasets().table().find(id);
+    if (dataset == nullptr) fail(ErrorCode::not_found, "the dataset has been removed");
+    return *dataset;
+  }
+
+  const Dataset& dataset_in(const Call& call) const { return dataset_with(call.path_value(0)); }
+
+  const Dataset& draft_in(const Call& call) const {
+    const Dataset& dataset = dataset_in(call);
+    if (dataset.ready) fail(ErrorCode::conflict, "dataset '{}' is complete", dataset.name);
+    return dataset;
+  }
+
+  static std::int64_t page_in(const Call& call, const Dataset& dataset) {
+    const std::int64_t page = to_integer(call.path_value(1)).value_or(-1);
+    if (page < 0 || page > (dataset.contents.index_bytes - 1) / kIndexPageBytes) {
+      fail(ErrorCode::not_found, "the index has no page {}", quote(call.path_value(1)));
+    }
+    return page;
+  }
+
+  void remove_this(const Call& call, const Dataset& dataset) {
+    DatasetView view = present(engine_.core(), dataset);
+    view.warnings.clear();
+    engine_.change([&](Core& core, Instant /*now*/) { core.datasets().remove(view.id); });
+    call.reply(view);
+  }
+
+  void finish_with(const Call& call, std::int64_t index_bytes) {
+    const Dataset& draft = dataset_in(call);
+    if (index_bytes != draft.contents.index_bytes) {
+      fail(ErrorCode::conflict, "the head has {} of the index's {} bytes; send the rest first",
+           index_bytes, draft.contents.index_bytes);
+    }
+    std::string id;
+    engine_.change(
+        [&](Core& core, Instant now) { id = core.datasets().finish(call.path_value(0), now).id; });
+    // So that a job that is submitted next is placed near it.
+    surveys_.hold(kAnySurvey, call, call.wait(), [this, call, id](bool last_chance) {
+      const Dataset& dataset = dataset_with(id);
+      if (!last_chance && is_being_surveyed(engine_.core(), dataset)) return false;
+      call.reply(present(engine_.core(), dataset));
+      return true;
+    });
+  }
+
+  Engine& engine_;
+  const Credentials& credentials_;
+  std::string id_prefix_;
+  Waits<int> surveys_;
+};
+
+}  // namespace
+
+void add_dataset_routes(Router& router, Engine& engine, net::Loop& loop,
+                        const Credentials& credentials) {
+  using Routes = DatasetRoutes;
+  const auto routes = std::make_shared<Routes>(loop, engine, credentials);
+  const auto to = [&](auto handler) { return std::bind_front(handler, routes); };
+  const Audience users = Audience::users;
+  router.add({"GET", "/v1/datasets", users, {"cursor", "limit"}, to(&Routes::list)});
+  router.add({"GET", "/v1/datasets/*", users, {}, to(&Routes::show)});
+  router.add({"DELETE", "/v1/datasets/*", users, {}, to(&Routes::remove)});
+  router.add({"POST", "/v1/drafts", users, {}, to(&Routes::begin)});
+  router.add({"PUT", "/v1/drafts/*/index/*", users, {}, to(&Routes::put_pages)});
+  router.add({"POST", "/v1/drafts/*/finish", users, {"wait"}, to(&Routes::finish)});
+  router.add({"DELETE", "/v1/drafts/*", users, {}, to(&Routes::abandon)});
+  router.add({"GET", "/v1/indexes/*/*", users, {}, to(&Routes::get_page)});
+  router.add({"GET", "/v1/sources/*", users, {"wait"}, to(&Routes::get_sources)});
+  router.add({"GET", "/v1/agent/indexes/*/*", Audience::agents, {}, to(&Routes::get_page)});
+  router.add({"GET", "/v1/agent/catalog/*", Audience::agents, {}, to(&Routes::get_catalog)});
+  router.add({"POST", "/v1/agent/holdings", Audience::agents, {}, to(&Routes::take_holdings)});
+}
+
+}  // namespace schedd::head

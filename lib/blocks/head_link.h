@@ -1,0 +1,42 @@
+#pragma once
+
+#include <mutex>
+
+#include "blocks/cache.h"
+#include "client/client.h"
+#include "data/index.h"
+
+namespace schedd::blocks {
+
+/// Calls to the head from any thread, one at a time.
+class HeadLink {
+ public:
+  explicit HeadLink(client::Locator locator) : locator_(locator), client_(std::move(locator)) {}
+
+  std::string call(const client::Call& call) {
+    const std::lock_guard lock(mutex_);
+    return client_.call(call);
+  }
+
+  template <typename View>
+  View fetch(const client::Call& request) {
+    return wire::decode<View>(call(request));
+  }
+
+  /// Where this machine finds a data server.
+  net::Endpoint endpoint_of(const Source& source) const {
+    return {source.host.empty() ? locator_.locate().endpoint.host : source.host, source.port};
+  }
+
+ private:
+  client::Locator locator_;
+  std::mutex mutex_;
+  client::Client client_;
+};
+
+/// An index that is read from `route`, a page at a time and through the cache, with a few pages in
+/// memory. Threads may share it.
+data::Index open_index(HeadLink& head, const Cache& cache, const std::string& route,
+                       const std::string& id, std::int64_t size);
+
+}  // namespace schedd::blocks

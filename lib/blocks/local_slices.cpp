@@ -1,0 +1,132 @@
+#include "blocks/local_slices.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/error.h"
+#include "base/text.h"
+
+namespace schedd::blocks {
+namespace {
+
+using data::Slice;
+using data::SourceFile;
+
+constexpr std::int64_t kNanoseconds = 1'000'000'000;
+
+/// Unset if the bytes are not the slice's.
+std::optional<std::string> read_part(const process::Path& path, std::int64_t offset,
+                                     const Slice& slice) {
+  const process::Descriptor file = process::open_file(path, O_RDONLY | O_NONBLOCK);
+  std::string bytes;
+  // With room for a last line end.
+  bytes.reserve(slice.size + 1);
+  bytes.resize(slice.size);
+  const auto size = file ? process::read_at(file.get(), offset, bytes) : std::nullopt;
+  if (!size) process::fail_on("read", path);
+  if (*size != slice.size || !is_content_of(slice, bytes)) return std::nullopt;
+  return bytes;
+}
+
+std::string read_in_place(const SourceFile& file, const Slice& slice) {
+  auto bytes = read_part(file.path, slice.offset, slice);
+  if (!bytes) throw error_about(file, Sight::changed);
+  return std::move(*bytes);
+}
+
+}  // namespace
+
+Sight sight_of(const SourceFile& file) {
+  struct stat status {};
+  if (stat(file.path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return Sight::missing;
+  if (status.st_size != file.size) return Sight::changed;
+  const std::int64_t modified = status.st_mtim.tv_sec * kNanoseconds + status.st_mtim.tv_nsec;
+  return modified == file.modified_ns ? Sight::same : Sight::touched;
+}
+
+Error error_about(const SourceFile& file, Sight sight) {
+  const std::string path = printable(file.path);
+  if (sight == Sight::missing) return {ErrorCode::not_found, path + " is not on this machine"};
+  return {ErrorCode::conflict, path +
+                                   " has changed since the dataset was added; put it back, or "
+                                   "remove the dataset and add it again"};
+}
+
+std::string cache_name_of(const Slice& slice) {
+  return fmt::format("slice-{:016x}-{}", slice.checksum, slice.size);
+}
+
+std::optional<std::string> cached(const Cache& cache, const Slice& slice) {
+  auto bytes = cache.get(cache_name_of(slice), slice.size);
+  return bytes && is_content_of(slice, *bytes) ? std::move(bytes) : std::nullopt;
+}
+
+std::string read_copy(const process::Path& copy, const Slice& slice) {
+  auto bytes = read_part(copy, slice.stored_at, slice);
+  if (bytes) return std::move(*bytes);
+  fail(ErrorCode::conflict, "block {} of the uploaded copy {} is damaged", slice.block,
+       printable(copy.native()));
+}
+
+std::string LocalSlices::read(std::int64_t number) {
+  const Slice slice = index_.slice(number);
+  const SourceFile file = index_.file(slice.file);
+  const Sight sight = sight_of(file);
+  if (sight == Sight::missing || sight == Sight::changed) throw error_about(file, sight);
+  if (!file.coding.is_stream()) {
+    // Another header would give the same bytes another meaning.
+    if (sight == Sight::touched && number > file.slices.begin) {
+      if (const Slice top = index_.slice(file.slices.begin); top.rows == 0)
+        read_in_place(file, top);
+    }
+    return read_in_place(file, slice);
+  }
+  if (auto bytes = cache_ != nullptr ? cached(*cache_, slice) : std::nullopt)
+    return std::move(*bytes);
+  try {
+    return decode(number, slice, file);
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::bad_input) throw;
+    throw error_about(file, Sight::changed);
+  }
+}
+
+LocalSlices::Cursor LocalSlices::take_cursor(std::int64_t number, const Slice& slice,
+                                             const SourceFile& file) {
+  std::unique_lock lock(mutex_);
+  auto nearest = cursors_.end();
+  for (auto at = cursors_.begin(); at != cursors_.end(); ++at) {
+    if (at->file != slice.file || at->next_slice > number) continue;
+    if (nearest == cursors_.end() || at->next_slice > nearest->next_slice) nearest = at;
+  }
+  if (nearest == cursors_.end()) {
+    lock.unlock();
+    return {slice.file, file.slices.begin, data::open_decoder(file.path, file.coding)};
+  }
+  Cursor cursor = std::move(*nearest);
+  cursors_.erase(nearest);
+  return cursor;
+}
+
+std::string LocalSlices::decode(std::int64_t number, const Slice& slice, const SourceFile& file) {
+  Cursor cursor = take_cursor(number, slice, file);
+  std::string bytes;
+  for (; cursor.next_slice <= number; ++cursor.next_slice) {
+    const Slice passed = index_.slice(cursor.next_slice);
+    bytes.clear();
+    cursor.decoder->append_to(bytes, passed.size);
+    if (!is_content_of(passed, bytes)) throw error_about(file, Sight::changed);
+    if (cache_ != nullptr &&
+        (cursor.next_slice == number || !cache_->open(cache_name_of(passed)))) {
+      cache_->put(cache_name_of(passed), bytes);
+    }
+  }
+  if (cursor.next_slice < file.slices.end) {
+    const std::lock_guard lock(mutex_);
+    cursors_.push_front(std::move(cursor));
+    if (cursors_.size() > most_decoders_) cursors_.pop_back();
+  }
+  return bytes;
+}
+
+}  // namespace schedd::blocks

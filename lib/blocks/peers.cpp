@@ -1,0 +1,132 @@
+#include "blocks/peers.h"
+
+#include <algorithm>
+#include <random>
+#include <thread>
+
+#include "base/text.h"
+#include "process/self.h"
+
+namespace schedd::blocks {
+namespace {
+
+using std::chrono::seconds;
+
+constexpr Duration kConnectTimeout = seconds(5);
+/// A slice may lie far into a compressed file, and a copy may take long to reach the disk.
+constexpr Duration kAnswerTimeout = std::chrono::minutes(5);
+constexpr Duration kSurveyWait = seconds(20);
+constexpr Duration kPatience = seconds(60);
+constexpr Duration kFirstPause{20};
+constexpr Duration kLongestPause = seconds(2);
+/// Well within the time after which a server hangs up.
+constexpr Duration kLongestIdle = seconds(20);
+constexpr std::size_t kProblemsShown = 3;
+
+Error error_from(const Source& source, const net::Response& response) {
+  std::string message = fmt::format("it answered with status {}", response.status);
+  try {
+    message = wire::decode<ErrorView>(response.body).error.message;
+  } catch (const Error&) {
+    // Something else has the port now, and the head will soon know better.
+    return {ErrorCode::unreachable, fmt::format("node {}: {}", source.node, message)};
+  }
+  const bool is_behind = response.status == http_status_of(ErrorCode::forbidden);
+  return {is_behind ? ErrorCode::unreachable : ErrorCode::failed,
+          fmt::format("node {} says: {}", source.node, message)};
+}
+
+}  // namespace
+
+Sources Peers::sources(bool afresh) {
+  const std::lock_guard lock(mutex_);
+  if (!sources_ || afresh) {
+    sources_ = head_.fetch<Sources>(
+        {.target = fmt::format("/v1/sources/{}?wait={}", id_, format_duration(kSurveyWait)),
+         .held_for = kSurveyWait});
+    // Each reader favours another, which spreads the load and lets a server decompress forwards.
+    std::ranges::shuffle(sources_->sources, std::random_device());
+  }
+  return *sources_;
+}
+
+std::string Peers::call(const Source& source, std::string method, std::string target,
+                        std::string body) {
+  std::unique_lock lock(mutex_);
+  const net::Request request{std::move(method),
+                             std::move(target),
+                             {{"Authorization", "Bearer " + sources_.value().key}},
+                             std::move(body)};
+  std::erase_if(idle_, [oldest = process::steady_clock() - kLongestIdle](const auto& entry) {
+    return entry.second.second < oldest;
+  });
+  auto kept = idle_.extract(source.node);
+  lock.unlock();
+
+  auto connection = kept ? std::move(kept.mapped().first) : nullptr;
+  net::Response response;
+  try {
+    if (!connection) {
+      connection = std::make_unique<net::Connection>(head_.endpoint_of(source), kConnectTimeout);
+    }
+    response = connection->exchange(request, kAnswerTimeout);
+  } catch (const Error& error) {
+    fail(ErrorCode::unreachable, "node {} cannot be reached at {} ({})", source.node,
+         net::to_string(head_.endpoint_of(source)), error.what());
+  }
+  if (!response.ok()) throw error_from(source, response);
+  lock.lock();
+  idle_.emplace(source.node, std::pair(std::move(connection), process::steady_clock()));
+  return std::move(response.body);
+}
+
+std::string Peers::fetch_from(const Source& source, std::int64_t number, const data::Slice& slice) {
+  std::string bytes = call(source, "GET", fmt::format("/v1/slices/{}/{}", id_, number));
+  if (is_content_of(slice, bytes)) return bytes;
+  fail(ErrorCode::failed, "node {} sent other bytes than those of block {}", source.node,
+       slice.block);
+}
+
+std::string Peers::fetch(std::int64_t number, const data::Slice& slice) {
+  const Duration deadline = process::steady_clock() + kPatience;
+  for (Duration pause = kFirstPause;; pause = std::min(2 * pause, kLongestPause)) {
+    const bool is_first = pause == kFirstPause;
+    const Sources known = sources(!is_first);
+    bool may_mend = known.more_may_come;
+    std::vector<std::string> problems;
+    for (const Source& source : known.sources) {
+      try {
+        std::string bytes = fetch_from(source, number, slice);
+        if (problems.empty()) return bytes;
+        // So that the next slice does not wait for the same failures.
+        const std::lock_guard lock(mutex_);
+        std::ranges::stable_partition(
+            sources_->sources, [&](const Source& other) { return other.node == source.node; });
+        return bytes;
+      } catch (const Error& error) {
+        may_mend = may_mend || error.code() == ErrorCode::unreachable;
+        if (problems.size() < kProblemsShown) problems.emplace_back(error.what());
+      }
+    }
+    if (!is_first && (!may_mend || process::steady_clock() > deadline)) {
+      if (!known.out_of_reach.empty()) {
+        problems.push_back(
+            fmt::format("the copy on {} is out of reach", join(known.out_of_reach, " and ")));
+      }
+      if (problems.empty()) problems.emplace_back("no node that is up has it as it was added");
+      fail(ErrorCode::failed, "{}", join(problems, "; "));
+    }
+    std::this_thread::sleep_for(pause);
+  }
+}
+
+void Peers::upload_to(const Source& source, std::int64_t offset, const std::string& bytes) {
+  call(source, "PUT", fmt::format("/v1/copies/{}/{}/{}", id_, offset, data::checksum_of(bytes)),
+       bytes);
+}
+
+void Peers::seal(const Source& source, std::int64_t size) {
+  call(source, "POST", fmt::format("/v1/copies/{}/{}", id_, size));
+}
+
+}  // namespace schedd::blocks

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "blocks/head_link.h"
+
+namespace schedd::blocks {
+
+/// The data servers that have one dataset, or are to get it. Threads may share it.
+class Peers {
+ public:
+  Peers(HeadLink& head, std::string id) : head_(head), id_(std::move(id)) {}
+
+  /// Asks the head at first, and with `afresh`.
+  Sources sources(bool afresh = false);
+
+  /// From any that has it, checked. While some cannot be reached, it keeps trying for a minute.
+  /// Its Error says what each of them said.
+  std::string fetch(std::int64_t number, const data::Slice& slice);
+  /// One try.
+  std::string fetch_from(const Source& source, std::int64_t number, const data::Slice& slice);
+
+  /// Adds to a draft's copy on one node.
+  void upload_to(const Source& source, std::int64_t offset, const std::string& bytes);
+  /// Returns once that copy is whole and on disk.
+  void seal(const Source& source, std::int64_t size);
+
+ private:
+  std::string call(const Source& source, std::string method, std::string target,
+                   std::string body = "");
+
+  HeadLink& head_;
+  std::string id_;
+  std::mutex mutex_;
+  std::optional<Sources> sources_;
+  /// By node, with when each was last used.
+  std::multimap<std::string, std::pair<std::unique_ptr<net::Connection>, Duration>> idle_;
+};
+
+}  // namespace schedd::blocks

@@ -1,0 +1,181 @@
+#include "data/records.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "base/size.h"
+#include "base/text.h"
+#include "data/csv.h"
+#include "data/tar.h"
+#include "model/limits.h"
+
+namespace schedd::data {
+namespace {
+
+/// Calls `visit` with each record of lines or of JSON Lines, less its line end.
+template <typename Visit>
+void for_each_line(std::string_view text, Format format, const Layout& layout, Visit visit) {
+  while (!text.empty()) {
+    std::string_view line = text.substr(0, text.find(layout.line_end));
+    text.remove_prefix(std::min(line.size() + 1, text.size()));
+    if (line.ends_with('\r')) line.remove_suffix(1);
+    if (format == Format::jsonl && !line.starts_with('{')) {
+      // Joining files leaves their marks in the middle.
+      if (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
+      if (trim(line).empty()) continue;
+    }
+    visit(line);
+  }
+}
+
+/// Calls `visit` with each record's cells, in the dataset's order.
+template <typename Visit>
+void for_each_csv_row(std::string_view text, const Layout& layout, std::size_t columns,
+                      Visit visit) {
+  CsvScanner scanner(text, layout);
+  std::vector<Cell> reordered;
+  while (scanner.next()) {
+    const std::span cells(scanner.cells());
+    if (cells.size() < columns || !std::ranges::all_of(cells.subspan(columns), &Cell::is_blank)) {
+      throw BadRecord(
+          scanner.start(),
+          fmt::format(
+              "this row has {} and the header has {}; a cell that holds the separator needs "
+              "quotes, and --delimiter or --skip-lines can correct a wrong guess",
+              count_of(cells.size(), "cell"), columns));
+    }
+    reordered.clear();
+    for (const std::uint16_t place : layout.order) reordered.push_back(scanner.cells().at(place));
+    visit(layout.order.empty() ? cells.first(columns) : std::span<const Cell>(reordered));
+  }
+}
+
+/// Calls `visit` with the members of each sample.
+template <typename Visit>
+void for_each_sample(const std::vector<TarMember>& members, Visit visit) {
+  for (auto first = members.begin(); first != members.end();) {
+    const auto end = std::find_if(
+        first, members.end(), [&](const TarMember& member) { return member.key != first->key; });
+    visit(std::span(first, end));
+    first = end;
+  }
+}
+
+void inspect_tar(std::string_view bytes, Census& census) {
+  std::size_t start = 0;
+  for_each_sample(read_tar(bytes, true), [&](std::span<const TarMember> sample) {
+    census.start_row();
+    census.add(kKeyColumn, kText);
+    if (std::cmp_greater(sample.back().end - start, limits::kRecordBytes)) {
+      throw BadRecord(start,
+                      fmt::format("the sample {} is larger than the limit of {}",
+                                  quote(sample.front().key), format_size(limits::kRecordBytes)));
+    }
+    std::set<std::string_view> extensions{kKeyColumn};
+    for (const TarMember& member : sample) {
+      if (!extensions.insert(member.extension).second) {
+        throw BadRecord(start, fmt::format("the sample {} has {} twice", quote(member.key),
+                                           quote(member.extension)));
+      }
+      census.add(member.extension, kBytes);
+      start = member.end;
+    }
+  });
+}
+
+Rows split_lines(std::string bytes, Format format, const Layout& layout) {
+  if (!bytes.ends_with(layout.line_end)) bytes += layout.line_end;
+  Rows rows;
+  // In place: a line only ever moves towards the start, and in a clean file none does.
+  char* next = bytes.data();
+  for_each_line(bytes, format, layout, [&](std::string_view line) {
+    if (line.data() != next) std::copy(line.begin(), line.end(), next);
+    next += line.size();
+    *next++ = '\n';
+    rows.ends.push_back(static_cast<std::uint32_t>(next - bytes.data()));
+  });
+  bytes.resize(next - bytes.data());
+  rows.bytes = std::move(bytes);
+  return rows;
+}
+
+}  // namespace
+
+std::size_t whole_records_in(std::string_view bytes, Format format, const Layout& layout) {
+  if (has_whole_files(format)) return bytes.size();
+  if (format == Format::tar) {
+    const std::vector<TarMember> members = read_tar(bytes, false);
+    // The last sample may have more members to come.
+    const auto last_whole = std::find_if(members.rbegin(), members.rend(), [&](const auto& member) {
+      return member.key != members.back().key;
+    });
+    return last_whole == members.rend() ? 0 : last_whole->end;
+  }
+  if (format != Format::csv) return bytes.rfind(layout.line_end) + 1;
+  if (bytes.find('"') == std::string_view::npos) return bytes.find_last_of("\r\n") + 1;
+  CsvScanner scanner(bytes, layout, false);
+  while (scanner.next()) {
+  }
+  return scanner.end();
+}
+
+Rows split_records(std::string bytes, Format format, const Layout& layout, std::size_t columns) {
+  Rows rows;
+  if (format == Format::csv) {
+    rows.bytes.reserve(bytes.size());
+    for_each_csv_row(bytes, layout, columns, [&](std::span<const Cell> cells) {
+      write_csv_row(cells, layout.has_decimal_commas, rows.bytes);
+      rows.end_row();
+    });
+  } else if (format == Format::tar) {
+    for_each_sample(read_tar(bytes, true), [&](std::span<const TarMember> sample) {
+      rows.ends.push_back(static_cast<std::uint32_t>(sample.back().end));
+    });
+    rows.bytes = std::move(bytes);
+  } else {
+    rows = split_lines(std::move(bytes), format, layout);
+  }
+  return rows;
+}
+
+void Inspector::inspect(std::string& bytes, const Layout& layout, Census& census) {
+  if (format_ == Format::tar) return inspect_tar(bytes, census);
+  if (format_ == Format::jsonl) return inspect_json(bytes, layout, census);
+  if (const auto offset = find_bad_utf8(bytes)) {
+    throw BadRecord(*offset, "this is not UTF-8; give the file's --encoding, such as windows-1252");
+  }
+  if (format_ == Format::csv) return inspect_csv(bytes, layout, census);
+  for_each_line(bytes, format_, layout, [&](std::string_view /*line*/) {
+    census.start_row();
+    census.add(kLineColumn, kText);
+  });
+}
+
+void Inspector::inspect_json(std::string& bytes, const Layout& layout, Census& census) {
+  bytes.reserve(bytes.size() + kJsonPadding);
+  for_each_line(bytes, format_, layout, [&](std::string_view line) {
+    try {
+      json_.count(line, census);
+    } catch (BadRecord& fault) {
+      fault.offset = line.data() - bytes.data();
+      throw;
+    }
+  });
+}
+
+void Inspector::inspect_csv(std::string_view bytes, const Layout& layout, Census& census) const {
+  for_each_csv_row(bytes, layout, names_.size(), [&](std::span<const Cell> cells) {
+    census.start_row();
+    for (std::size_t i = 0; i < cells.size(); ++i) {
+      Kind kind = kind_of_cell(cells[i].raw);
+      if (kind == kDecimalComma && layout.has_decimal_commas) kind = kFloat;
+      if (kind == kDecimalComma && layout.separator == ',') kind = kText;
+      census.add(names_[i], kind);
+    }
+  });
+}
+
+}  // namespace schedd::data

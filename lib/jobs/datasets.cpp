@@ -1,0 +1,256 @@
+#include "jobs/datasets.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "model/limits.h"
+
+namespace schedd {
+namespace {
+
+constexpr Duration kDraftLifetime = std::chrono::days(7);
+/// After its last job, so that the job can be retried, and the next need not upload it again.
+constexpr Duration kSnapshotLifetime = std::chrono::days(1);
+
+const std::set<NodeId> kNoNodes;
+
+std::vector<std::string> names_read_by(const Job& job, const JobSpec& spec) {
+  std::vector<std::string> names = job.opened;
+  for (const DatasetUse& use : spec.datasets) names.push_back(use.name);
+  if (!spec.upload.empty()) names.push_back(spec.upload);
+  return names;
+}
+
+}  // namespace
+
+Datasets::Datasets(std::vector<Dataset> stored, std::int64_t first_version, const Nodes& nodes,
+                   Effects& effects)
+    : table_(std::move(stored)), nodes_(nodes), effects_(effects), version_(first_version) {
+  for (const auto& [id, dataset] : table_.live()) {
+    if (dataset.ready) by_name_[dataset.name] = id;
+    if (dataset.expires_at) expiries_.emplace(*dataset.expires_at, id);
+  }
+  for (const auto& [id, node] : nodes.table().live()) on_node_joined(id);
+}
+
+const Dataset& Datasets::named(const std::string& name) const {
+  if (const auto found = by_name_.find(name); found != by_name_.end()) {
+    return table_.at(found->second);
+  }
+  if (name.starts_with(kSnapshotPrefix)) {
+    fail(ErrorCode::not_found,
+         "the job's uploaded folder is gone: one is kept for {} after its last job; submit again",
+         format_duration(kSnapshotLifetime));
+  }
+  std::vector<std::string> names;
+  for (const auto& entry : by_name_) names.push_back(entry.first);
+  const auto meant = nearest(name, names);
+  fail(ErrorCode::not_found, "there is no dataset {}; {}", quote(name),
+       meant ? fmt::format("did you mean '{}'?", *meant) : "add it with 'schedctl dataset add'");
+}
+
+/// Null if the name is free, or held by an upload of the same content that no node can serve.
+const Dataset* Datasets::twin_of(const Dataset& draft) const {
+  if (!by_name_.contains(draft.name)) return nullptr;
+  const Dataset& other = named(draft.name);
+  if (other.contents.fingerprint != draft.contents.fingerprint ||
+      other.contents.paths != draft.contents.paths ||
+      other.stored_on.empty() != draft.stored_on.empty()) {
+    fail(ErrorCode::conflict,
+         "there is already a dataset '{0}', with other files or settings; choose another name, or "
+         "free this one with 'schedctl dataset remove {0}'",
+         draft.name);
+  }
+  const auto has_it = [&](const std::string& name) {
+    const Node* node = nodes_.named(name);
+    return node != nullptr && !node->lost &&
+           (awaited_.contains(node->id) || holders_of(other.id).contains(node->id));
+  };
+  const bool is_lost = !other.stored_on.empty() && std::ranges::none_of(other.stored_on, has_it);
+  return is_lost ? nullptr : &other;
+}
+
+/// Those that keep the fewest uploaded bytes.
+std::vector<std::string> Datasets::choose_nodes(int copies) const {
+  if (copies == 0) return {};
+  std::map<std::string, std::int64_t> kept;
+  for (const auto& [id, dataset] : table_.live()) {
+    for (const std::string& node : dataset.stored_on) kept[node] += dataset.contents.bytes;
+  }
+  std::vector<std::pair<std::int64_t, std::string>> choices;
+  for (const auto& [id, node] : nodes_.table().live()) {
+    if (node.takes_work()) choices.emplace_back(kept[node.spec.name], node.spec.name);
+  }
+  if (choices.empty()) {
+    fail(ErrorCode::conflict, "an upload is kept on nodes, and none is up; start an agent first");
+  }
+  std::ranges::sort(choices);
+  std::vector<std::string> names;
+  for (int i = 0; i < copies && i < std::ssize(choices); ++i) names.push_back(choices[i].second);
+  return names;
+}
+
+const Dataset& Datasets::begin(DraftRequest request, std::string id, std::string user,
+                               Instant now) {
+  validate(request);
+  Dataset draft{.id = std::move(id),
+                .name = std::move(request.name),
+                .user = std::move(user),
+                .contents = std::move(request.contents),
+                .stored_on = choose_nodes(request.copies),
+                .added_at = now};
+  if (const Dataset* twin = twin_of(draft)) {
+    if (twin->is_snapshot()) set_expiry(twin->id, now + kSnapshotLifetime);
+    return *twin;
+  }
+  if (table_.live().size() >= limits::kDatasets) {
+    fail(ErrorCode::limit_reached, "the cluster has its limit of {} datasets and uploaded folders",
+         limits::kDatasets);
+  }
+  const Dataset& made = table_.insert(std::move(draft));
+  set_expiry(made.id, now + kDraftLifetime);
+  if (!made.stored_on.empty()) announce(made);
+  return made;
+}
+
+const Dataset& Datasets::finish(const std::string& id, Instant now) {
+  const Dataset& draft = table_.at(id);
+  if (draft.ready) return draft;
+  if (const Dataset* twin = twin_of(draft)) {
+    erase(id);
+    return *twin;
+  }
+  if (by_name_.contains(draft.name)) erase(by_name_.at(draft.name));
+  table_.edit(id).ready = true;
+  by_name_[draft.name] = id;
+  set_expiry(id, draft.is_snapshot() ? std::optional(now + kSnapshotLifetime) : std::nullopt);
+  announce(draft);
+  return draft;
+}
+
+void Datasets::remove(const std::string& id) {
+  const Dataset& dataset = table_.at(id);
+  if (const auto readers = readers_of(dataset.name, 2); dataset.ready && !readers.empty()) {
+    fail(ErrorCode::conflict, "dataset '{}' is being read by job {}{}; wait for that, or cancel it",
+         dataset.name, readers.front().value, readers.size() > 1 ? " and others" : "");
+  }
+  erase(id);
+}
+
+void Datasets::erase(std::string id) {
+  const Dataset& dataset = table_.at(id);
+  set_expiry(id, std::nullopt);
+  if (dataset.ready) by_name_.erase(dataset.name);
+  announce(dataset);
+  holders_.erase(id);
+  table_.erase(std::move(id));
+}
+
+void Datasets::set_expiry(const std::string& id, std::optional<Instant> when) {
+  std::optional<Instant>& expiry = table_.edit(id).expires_at;
+  if (expiry) expiries_.erase({*expiry, id});
+  expiry = when;
+  if (when) expiries_.emplace(*when, id);
+}
+
+std::optional<Instant> Datasets::next_expiry() const {
+  return expiries_.empty() ? std::nullopt : std::optional(expiries_.begin()->first);
+}
+
+void Datasets::expire(Instant now) {
+  while (!expiries_.empty() && expiries_.begin()->first <= now) {
+    const Dataset& dataset = table_.at(expiries_.begin()->second);
+    if (dataset.ready && !readers_of(dataset.name, 1).empty()) {
+      set_expiry(dataset.id, now + kSnapshotLifetime);
+    } else {
+      erase(dataset.id);
+    }
+  }
+}
+
+void Datasets::check_present(const JobSpec& spec) const {
+  for (const std::string& name : names_read_by({}, spec)) named(name);
+}
+
+void Datasets::add_reader(const Job& job, const JobSpec& spec) {
+  for (std::string& name : names_read_by(job, spec)) readers_.emplace(std::move(name), job.id);
+}
+
+void Datasets::drop_reader(const Job& job, const JobSpec& spec, Instant now) {
+  for (const std::string& name : names_read_by(job, spec)) readers_.erase({name, job.id});
+  if (!spec.upload.empty()) set_expiry(by_name_.at(spec.upload), now + kSnapshotLifetime);
+}
+
+std::vector<JobId> Datasets::readers_of(const std::string& name, std::size_t most) const {
+  std::vector<JobId> jobs;
+  for (auto at = readers_.lower_bound({name, {}});
+       at != readers_.end() && at->first == name && jobs.size() < most; ++at) {
+    jobs.push_back(at->second);
+  }
+  return jobs;
+}
+
+/// An upload is news only to the nodes that keep it.
+void Datasets::announce(const Dataset& dataset) {
+  ++version_;
+  for (const std::string& name : dataset.stored_on) {
+    if (const Node* node = nodes_.named(name)) ask(node->id);
+  }
+  if (!dataset.stored_on.empty() || !dataset.ready) return;
+  for (const auto& [id, node] : nodes_.table().live()) ask(id);
+}
+
+void Datasets::ask(NodeId node) {
+  awaited_[node] = version_;
+  effects_.surveys.insert(node);
+}
+
+void Datasets::on_node_joined(NodeId node) {
+  if (!table_.live().empty()) awaited_[node] = version_;
+}
+
+void Datasets::on_node_removed(NodeId node) {
+  on_holdings(node, {});
+  servers_.erase(node);
+  awaited_.erase(node);
+}
+
+void Datasets::on_holdings(NodeId node, const Holdings& holdings) {
+  Server& server = servers_[node];
+  for (const std::string& id : server.held) {
+    if (const auto found = holders_.find(id); found != holders_.end()) found->second.erase(node);
+  }
+  server = {holdings.port};
+  for (const std::string& id : holdings.held) {
+    if (table_.find(id) != nullptr && holders_[id].insert(node).second) server.held.push_back(id);
+  }
+  const auto asked = awaited_.find(node);
+  if (asked != awaited_.end() && holdings.version >= asked->second &&
+      holdings.version <= version_) {
+    awaited_.erase(asked);
+  }
+}
+
+const std::set<NodeId>& Datasets::holders_of(const std::string& id) const {
+  const auto found = holders_.find(id);
+  return found == holders_.end() ? kNoNodes : found->second;
+}
+
+int Datasets::port_of(NodeId node) const {
+  const auto found = servers_.find(node);
+  return found == servers_.end() ? 0 : found->second.port;
+}
+
+const std::set<NodeId>& Datasets::near(const JobSpec& spec) const {
+  const Dataset* largest = nullptr;
+  for (const DatasetUse& use : spec.datasets) {
+    const Dataset& dataset = named(use.name);
+    const std::size_t holders = holders_of(dataset.id).size();
+    if (holders == 0 || holders == nodes_.table().live().size()) continue;
+    if (largest == nullptr || dataset.contents.bytes > largest->contents.bytes) largest = &dataset;
+  }
+  return largest == nullptr ? kNoNodes : holders_of(largest->id);
+}
+
+}  // namespace schedd

@@ -1,0 +1,42 @@
+"""Finds and runs schedd-data, the program that does all the work on a dataset's bytes."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import subprocess
+
+from ._access import Access
+from ._errors import BadInput, Error
+
+_PROGRAM = "schedd-data"
+_EXIT_BAD_INPUT = 2
+
+
+def helper_path() -> str:
+    """The node's own in a task, and otherwise the one beside schedctl."""
+    if named := os.environ.get("SCHEDD_DATA_PROGRAM"):
+        return named
+    schedctl = shutil.which("schedctl")
+    beside = os.path.dirname(os.path.realpath(schedctl)) if schedctl else None
+    found = shutil.which(_PROGRAM, path=beside) or shutil.which(_PROGRAM)
+    if found is None:
+        raise Error(f"datasets and uploads need {_PROGRAM}; put schedd's programs on the PATH")
+    return found
+
+
+def upload_folder(folder: str, access: Access) -> str:
+    """Returns the name of the snapshot."""
+    done = subprocess.run(
+        [helper_path(), "snapshot", "--", folder],
+        env={**os.environ, "SCHEDD_ADDRESS": access.url, "SCHEDD_TOKEN": access.token},
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+        check=False,
+    )
+    if done.returncode == 0:
+        return done.stdout.strip()
+    why = done.stderr.strip().removeprefix("schedctl: ") or f"{_PROGRAM} was stopped"
+    raise (BadInput if done.returncode == _EXIT_BAD_INPUT else Error)(f"upload: {why}")

@@ -1,0 +1,136 @@
+"""Takes batches from a feed through the stages that run in Python, ahead of the consumer."""
+
+from __future__ import annotations
+
+import pickle
+import sys
+import threading
+from collections.abc import Callable
+from queue import SimpleQueue
+from time import monotonic_ns
+from typing import Any, NamedTuple, Union
+
+from ._feed import Feed, Frame
+from ._stalls import COLLATE, FINALIZE, FORMAT
+
+Step = Callable[[Any], Any]
+
+_MOST_THREADS = 16
+
+
+class Batch(NamedTuple):
+    content: Any
+    rows: int
+    marks: list[int]
+
+
+Outcome = Union[Batch, BaseException]
+
+
+class Stages:
+    def __init__(self, convert: Step, collate_fn: Step | None, finalize_fn: Step | None) -> None:
+        self._convert = convert
+        self.collate_fn = collate_fn
+        self._finalize_fn = finalize_fn
+        self._finalizing = threading.Lock()
+
+    def run(self, frame: Frame) -> Batch:
+        marks = frame.marks
+        content = self._convert(pickle.loads(frame.pickled))
+        marks += (FORMAT, monotonic_ns())
+        if self.collate_fn is not None:
+            content = self.collate_fn(content)
+            marks += (COLLATE, monotonic_ns())
+        if self._finalize_fn is not None:
+            with self._finalizing:
+                content = self._finalize_fn(content)
+            marks += (FINALIZE, monotonic_ns())
+        return Batch(content, frame.rows, marks)
+
+
+class Prefetcher:
+    """Keeps `depth` batches ready or in the making; with 0, the consumer makes each."""
+
+    def __init__(
+        self, feed: Feed, stages: Stages, batches: int, depth: int, in_order: bool
+    ) -> None:
+        self._feed = feed
+        self._stages = stages
+        self._in_order = in_order
+        self._reading = threading.Lock()
+        self._batches = batches
+        self._read = 0
+        self._delivered = 0
+        # Each True lets a thread start a batch, and a False ends the thread.
+        self._permits: SimpleQueue[bool] = SimpleQueue()
+        self._outcomes: SimpleQueue[tuple[int, Outcome]] = SimpleQueue()
+        self._early: dict[int, Outcome] = {}
+        for _ in range(min(depth, batches)):
+            self._permits.put(True)
+        # Only collate_fn gains from more than one thread.
+        count = min(depth, batches, _MOST_THREADS if stages.collate_fn else 1)
+        self._threads = [
+            threading.Thread(
+                target=self._work, args=[_current_gpu()], name="schedd-prefetch", daemon=True
+            )
+            for _ in range(count)
+        ]
+        for thread in self._threads:
+            thread.start()
+
+    def take(self) -> Batch:
+        if not self._threads:
+            return self._stages.run(self._feed.read_batch())
+        outcome = self._next_in_order() if self._in_order else self._outcomes.get()[1]
+        if isinstance(outcome, BaseException):
+            raise outcome
+        self._permits.put(True)
+        return outcome
+
+    def stop(self) -> None:
+        """Waits for any call of the user's functions that is under way."""
+        self._batches = 0
+        self._feed.interrupt()
+        for _ in self._threads:
+            self._permits.put(False)
+        # Collecting garbage can end a loop on one of its own threads, which the others may await.
+        if threading.current_thread() not in self._threads:
+            for thread in self._threads:
+                thread.join()
+
+    def _next_in_order(self) -> Outcome:
+        while self._delivered not in self._early:
+            number, outcome = self._outcomes.get()
+            self._early[number] = outcome
+        self._delivered += 1
+        return self._early.pop(self._delivered - 1)
+
+    def _work(self, gpu: int | None) -> None:
+        while self._permits.get():
+            number = 0
+            try:
+                with self._reading:
+                    number = self._read
+                    if number >= self._batches:
+                        return
+                    self._read += 1
+                    frame = self._read_or_give_up()
+                if gpu is not None:
+                    sys.modules["torch"].cuda.set_device(gpu)
+                self._outcomes.put((number, self._stages.run(frame)))
+            except BaseException as error:
+                self._outcomes.put((number, error))
+
+    def _read_or_give_up(self) -> Frame:
+        try:
+            return self._feed.read_batch()
+        except BaseException:
+            # The other threads would find only that the helper has gone, and not why.
+            self._batches = 0
+            raise
+
+
+def _current_gpu() -> int | None:
+    """PyTorch keeps one for each thread, and a new thread's is not the rank's."""
+    cuda = getattr(sys.modules.get("torch"), "cuda", None)
+    return cuda.current_device() if cuda is not None and cuda.is_initialized() else None

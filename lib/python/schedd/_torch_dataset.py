@@ -1,0 +1,76 @@
+"""A shard for PyTorch's DataLoader."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from torch.utils.data import IterableDataset
+
+from ._errors import BadInput
+from ._position import Position, whole_number
+from ._shard import Options, Shard, turn_of_this_process
+
+_MOST_WORKERS = 4096
+_NO_EPOCH = -1
+
+
+class TorchDataset(IterableDataset[Any]):
+    """Its items are whole batches, which a DataLoader's workers make in turn."""
+
+    def __init__(self, shard: Shard, options: Options) -> None:
+        self._shard = shard
+        self._options = options
+        # In shared memory, since persistent workers have copies of everything else.
+        self._epoch = _shared(torch.tensor(_NO_EPOCH if options.epoch is None else options.epoch))
+        # How many times each worker has begun the epoch of a loaded state: only the first resumes.
+        self._passes = _shared(torch.zeros(_MOST_WORKERS, dtype=torch.int64))
+        shard._position_for(options)
+
+    def set_epoch(self, epoch: int) -> None:
+        """Call it before each pass, for another shuffle."""
+        self._epoch.fill_(whole_number(epoch, "epoch", 0))
+        self._shard._position = None
+
+    def __iter__(self) -> Iterator[Any]:
+        worker, _ = turn_of_this_process()
+        position = self._position(is_resumed=int(self._passes[worker]) == 0)
+        if self._position(is_resumed=True).resumes:
+            self._passes[worker] += 1
+        return self._shard._start(self._options, position, uses_up=None)
+
+    def __len__(self) -> int:
+        """The batches of a whole epoch, whatever state is loaded."""
+        return self._shard._plan_for(self._position(is_resumed=False)).batches
+
+    def position_in_parent(self, own: Position | None, batches: int | None) -> Position:
+        """`own` is that of a loop in this process, if there has been one in this epoch."""
+        if own is not None:
+            return own
+        if batches is None:
+            raise BadInput(
+                "only the DataLoader's consumer knows how far it has got; call "
+                "state_dict(batches=k) with the number of batches taken in this pass"
+            )
+        position = self._position(is_resumed=int(self._passes.max()) <= 1)
+        position.is_exact = (
+            self._options.preserve_order
+            or not 0 < batches < self._shard._plan_for(position).batches
+        )
+        return position
+
+    def forget_passes(self) -> None:
+        self._passes.zero_()
+
+    def _position(self, is_resumed: bool) -> Position:
+        epoch = int(self._epoch)
+        options = self._options._replace(epoch=None if epoch == _NO_EPOCH else epoch)
+        position = self._shard._position_for(options)
+        if not is_resumed:
+            position.resumes = ()
+        return position
+
+
+def _shared(tensor: Any) -> Any:
+    return tensor.share_memory_()

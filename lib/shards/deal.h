@@ -1,0 +1,84 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/spans.h"
+
+// Which positions of an epoch each rank gets, and in which batches. A position is a row's place in
+// the epoch's order, which is the same at every world size.
+namespace schedd::shards {
+
+enum class Mode { exact, drop, pad, replicate };
+
+/// Reads a mode in any letter case.
+Mode parse_mode(std::string_view text);
+std::string_view name_of(Mode mode);
+
+/// How a run of an epoch is cut up.
+struct Split {
+  std::int64_t world_size = 1;
+  std::int64_t batch_size = 1;
+  bool drop_last = false;
+};
+
+/// An earlier run of the epoch, which stopped when every rank had been given `batches`.
+struct Resume {
+  Split split;
+  std::int64_t batches = 0;
+};
+
+/// Some positions, dealt to ranks as consecutive runs.
+class Deal {
+ public:
+  Deal(Spans positions, Mode mode, Split split);
+  /// What is left of an epoch of `rows` after the earlier runs.
+  Deal(std::int64_t rows, const std::vector<Resume>& resumes, Mode mode, Split split);
+
+  /// In order. With `pad`, the last may repeat another rank's.
+  Spans positions_of(std::int64_t rank) const;
+  /// How many rows the rank is given, in all its batches.
+  std::int64_t rows_of(std::int64_t rank) const;
+  std::int64_t batches_of(std::int64_t rank) const;
+  /// How many rows are in the rank's first `batches`.
+  std::int64_t rows_before(std::int64_t rank, std::int64_t batches) const;
+  /// What no rank has had once each has had `batches`; nothing, once those are all there are.
+  Spans rest_after(std::int64_t batches) const;
+
+  /// Over all ranks.
+  std::int64_t dropped_rows() const;
+  std::int64_t padded_rows() const;
+  /// Set if the ranks' numbers of batches differ.
+  std::optional<std::string> warning() const;
+
+ private:
+  /// The rank's own part of the positions, counted through them from 0.
+  Span run_of(std::int64_t rank) const;
+  std::int64_t share_of(std::int64_t rank) const;
+  bool splits_its_last(std::int64_t rank) const;
+
+  Spans positions_;
+  std::int64_t size_;
+  Mode mode_;
+  Split split_;
+};
+
+/// Takes numbers out of spans by how many come before them. The calls must go forwards.
+class SpanCursor {
+ public:
+  explicit SpanCursor(const Spans& spans) : spans_(spans) {}
+
+  /// Appends those from the `part.begin`th up to the `part.end`th.
+  void take(Span part, Spans& taken);
+
+ private:
+  const Spans& spans_;
+  std::size_t at_ = 0;
+  /// The size of the spans before that one.
+  std::int64_t passed_ = 0;
+};
+
+}  // namespace schedd::shards
