@@ -18,7 +18,7 @@ process::Path helper_path() {
 }  // namespace
 
 void hand_over(const std::string& verb, const Arguments& arguments) {
-  std::vector<std::string> words{"schedd-data", verb};
+  std::vector<std::string> words{"schedctl", verb};
   if (const auto file = named_access_file(arguments)) words.push_back("--access=" + file->native());
   for (const auto& [flag, values] : arguments.flags) {
     if (flag != "access" && flag != "state-dir")

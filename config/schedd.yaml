@@ -73,3 +73,12 @@
 
 # The most that is kept of each rank's stdout and stderr.
 #max_log_size: 4GiB
+
+# Where data from other nodes is cached. The default is under the state directory (example).
+#cache_dir: /scratch/schedd
+
+# The most that this cache holds.
+#cache_size: 10GiB
+
+# Where other machines fetch datasets from this one. The default is any free port (example).
+#data_port: 7471

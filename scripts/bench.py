@@ -3,7 +3,6 @@
 Usage: bench.py BIN_DIRECTORY WORKLOAD...
 """
 
-import contextlib
 import json
 import math
 import os
@@ -12,19 +11,16 @@ import socket
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import bench_data
 import schedd
+from bench_support import START_HEAD, Record, fresh_state, run, seconds_for
 
-Record = Callable[[str, float, str], None]
-
-START_HEAD = ["schedd", "--detach", "--listen", "127.0.0.1:0"]
 RUN_TRUE = ["schedctl", "run", "--", "/bin/true"]
 IDLE_S = 4
 TASKS = 5000
@@ -33,31 +29,6 @@ TRIAL = 'import schedd; schedd.trials(lambda params: {"score": params["x"]})'
 
 def percentile(values: list[float], percent: int) -> float:
     return sorted(values)[math.ceil(percent / 100 * len(values)) - 1]
-
-
-def seconds_for(action: Callable[[], object]) -> float:
-    began = time.perf_counter()
-    action()
-    return time.perf_counter() - began
-
-
-def run(command: list[str]) -> None:
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-
-
-@contextlib.contextmanager
-def fresh_state() -> Iterator[Path]:
-    """A state directory for the programs to use. Any head in it is stopped afterwards."""
-    with tempfile.TemporaryDirectory(prefix="schedd-bench-") as folder:
-        kind = subprocess.check_output(["stat", "-f", "-c", "%T", folder], text=True).strip()
-        if kind in ("tmpfs", "ramfs"):
-            sys.exit(f"{folder} is in memory, where a commit is free; set TMPDIR to a disk")
-        os.environ["SCHEDD_STATE_DIR"] = folder
-        try:
-            yield Path(folder)
-        finally:
-            if (Path(folder) / "client.json").exists():
-                run(["schedctl", "shutdown", "--cancel"])
 
 
 def family_of(pid: int) -> list[int]:
@@ -229,7 +200,7 @@ def array_submit(record: Record) -> None:
 WORKLOADS = {
     workload.__name__: workload
     for workload in (startup, job_latency, group_churn, tasks, sweep, sweep_reuse, array_submit)
-}
+} | bench_data.WORKLOADS
 
 
 def measure(name: str) -> None:

@@ -68,10 +68,8 @@ void DataServer::on_readable() {
   std::array<char, 4096> buffer;
   const ssize_t size = recv(socket_.get(), buffer.data(), buffer.size(), MSG_DONTWAIT);
   if (size < 0 && errno == EAGAIN) return;
-  if (size > 0) {
-    const std::string text(trim({buffer.data(), static_cast<std::size_t>(size)}));
-    return process::log("data server: {}", printable(replace_all(text, "schedctl: ", "")));
-  }
+  if (size > 0)
+    return process::log_line(printable(trim({buffer.data(), static_cast<std::size_t>(size)})));
   stop();
   restart_pause_ = std::clamp(2 * restart_pause_, kFirstPause, kLongestPause);
   restart_.set(restart_pause_, [this] { start(); });

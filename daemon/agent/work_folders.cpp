@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "process/procfs.h"
 #include "process/self.h"
 
 namespace schedd::agent {
@@ -52,7 +53,8 @@ void WorkFolders::prepare(const RankKey& key, Launch& launch, const Path& helper
                              : fmt::format("{}{}-{}", kJobPrefix, key.id.attempt.task.job.value,
                                            snapshot.substr(1)));
   const Path folder = home / "files";
-  const Path mark = home / "unpacked";
+  // The files are not flushed, so they are unpacked again after the machine has restarted.
+  const Path mark = home / ("unpacked-" + process::boot_id());
   // If this fails, the keeper says that it cannot enter the folder.
   std::error_code ignored;
   create_directories(folder, ignored);

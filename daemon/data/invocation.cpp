@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <cerrno>
+
 #include "base/text.h"
 
 namespace schedd::helper {
@@ -37,7 +39,8 @@ void print(std::string_view text) {
 }
 
 void note(const std::string& message) {
-  process::write_all(STDERR_FILENO, fmt::format("schedctl: {}\n", printable(message)));
+  process::write_all(STDERR_FILENO,
+                     fmt::format("{}: {}\n", program_invocation_short_name, printable(message)));
 }
 
 DatasetView fetch_dataset(blocks::HeadLink& head, const std::string& name) {

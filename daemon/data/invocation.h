@@ -29,7 +29,7 @@ class Invocation {
 bool is_on(const wire::Keys& keys, const std::string& key);
 /// Writes to stdout, and fails if that cannot take it.
 void print(std::string_view text);
-/// A line on stderr.
+/// A line on stderr, in the name that this program was run by.
 void note(const std::string& message);
 
 DatasetView fetch_dataset(blocks::HeadLink& head, const std::string& name);

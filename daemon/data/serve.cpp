@@ -104,6 +104,7 @@ class DataServer {
     timer_.cancel();
     surveyor_.submit([this, must_answer = std::exchange(head_wants_answer_, false)] {
       const bool went_well = report(must_answer);
+      head_.hang_up();
       loop_.post([this, went_well] {
         surveying_ = false;
         if (went_well && head_wants_answer_) return survey();

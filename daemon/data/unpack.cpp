@@ -120,8 +120,6 @@ void unpack_once(const Invocation& invocation, const std::string& name, const Pa
   blocks::HeadLink head(invocation.locator());
   blocks::DatasetReader reader(head, key_of(fetch_dataset(head, name)));
   unpack_files(reader, folder);
-  // Whoever finds the mark after a power cut must find the files too.
-  syncfs(lock.get());
   const NewFile made(mark, false);
 }
 

@@ -4,7 +4,7 @@
     schedctl dataset add digits digits.jsonl
     schedctl run --ranks 2 --dataset train=digits -- python3 docs/examples/train_from_shards.py
 
-Stop it at any moment and run it again, with the same --ranks or not: it goes on from its checkpoint.
+Stop it at any moment and run it again, with any --ranks: it goes on from its checkpoint.
 """
 
 import argparse

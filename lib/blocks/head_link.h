@@ -11,11 +11,18 @@ namespace schedd::blocks {
 /// Calls to the head from any thread, one at a time.
 class HeadLink {
  public:
-  explicit HeadLink(client::Locator locator) : locator_(locator), client_(std::move(locator)) {}
+  explicit HeadLink(client::Locator locator) : locator_(std::move(locator)) {}
 
   std::string call(const client::Call& call) {
     const std::lock_guard lock(mutex_);
-    return client_.call(call);
+    if (!client_) client_.emplace(locator_);
+    return client_->call(call);
+  }
+
+  /// Until the next call, so that a head with many nodes has descriptors enough.
+  void hang_up() {
+    const std::lock_guard lock(mutex_);
+    client_.reset();
   }
 
   template <typename View>
@@ -31,7 +38,7 @@ class HeadLink {
  private:
   client::Locator locator_;
   std::mutex mutex_;
-  client::Client client_;
+  std::optional<client::Client> client_;
 };
 
 /// An index that is read from `route`, a page at a time and through the cache, with a few pages in

@@ -108,7 +108,8 @@ std::string Peers::fetch(std::int64_t number, const data::Slice& slice) {
         if (problems.size() < kProblemsShown) problems.emplace_back(error.what());
       }
     }
-    if (!is_first && (!may_mend || process::steady_clock() > deadline)) {
+    if (process::steady_clock() > deadline) is_out_of_patience_ = true;
+    if (!is_first && (!may_mend || is_out_of_patience_)) {
       if (!known.out_of_reach.empty()) {
         problems.push_back(
             fmt::format("the copy on {} is out of reach", join(known.out_of_reach, " and ")));

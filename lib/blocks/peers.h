@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <memory>
 
@@ -34,6 +35,8 @@ class Peers {
   std::string id_;
   std::mutex mutex_;
   std::optional<Sources> sources_;
+  /// Set once a fetch has run out of patience, so that those behind it do not each start afresh.
+  std::atomic<bool> is_out_of_patience_ = false;
   /// By node, with when each was last used.
   std::multimap<std::string, std::pair<std::unique_ptr<net::Connection>, Duration>> idle_;
 };

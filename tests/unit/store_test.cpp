@@ -2,6 +2,7 @@
 
 #include <catch2/catch.hpp>
 
+#include "data/index.h"
 #include "model/limits.h"
 #include "store/schema.h"
 #include "wire/codec.h"
@@ -50,6 +51,38 @@ void fill_with_sweeps(World& world) {
   const JobId paused = world.submit("gpu: 1");
   world.act(Action::pause, paused);
   world.obey_stops();
+}
+
+std::string sample_index() {
+  const data::SourceFile file{"/data/a.csv.gz",
+                              70,
+                              80,
+                              0644,
+                              "target",
+                              {data::Compression::gzip, "UTF-16"},
+                              {'\r', ';', false, true, true, {1, 0}},
+                              {0, 2}};
+  return data::write_index(
+      {data::Format::csv, true, false, true, 10, 2, 1, 6, {{"x", data::Type::float64, 3}}}, {file},
+      {{.checksum = data::checksum_of("x;y\r"), .size = 4}, {0, 4, 5, 99, 96, 10, 0, 1}});
+}
+
+/// What format 3 added.
+void fill_with_datasets(World& world) {
+  const std::string index = sample_index();
+  world.event([&](Core& core, Instant now) {
+    core.datasets().begin(
+        {"draft", {.format = "csv", .fingerprint = "f", .index_bytes = std::ssize(index)}}, "draft",
+        "ana", now);
+  });
+  world.store().put_index_pages("draft", 0, index);
+  world.add_dataset("named", "1");
+  world.add_dataset("opened", "2", 2);
+  world.add_dataset("@f", "3", 1);
+  const JobId job = world.submit(
+      "dataset: a=named, no_split: a, split_across_tasks: true, upload: '@f', cwd: src");
+  world.event([&](Core& core, Instant /*now*/) { core.open_dataset(job, "opened"); });
+  world.store().put_stalls({{{job, 0}, "named", 1, "reader", {{1, 2, 3, 4, 5, 6, 7}, 30, 8, 9}}});
 }
 
 void load_sample(int format, const process::Path& database) {
@@ -115,10 +148,30 @@ TEST_CASE("a database of format 2 opens with everything in it") {
   CHECK(old.tasks_between(JobId{7}, 1, 1).at(0).results.contains("loss"));
 }
 
+TEST_CASE("a database of format 3 opens with everything in it, and its index can be read") {
+  const Scratch scratch;
+  load_sample(3, scratch / "old.db");
+  Store old(scratch / "old.db");
+  World today;
+  fill(today);
+  fill_with_sweeps(today);
+  fill_with_datasets(today);
+  CHECK(without_wording(old.load()) == without_wording(today.store().load()));
+  const Stalls stalls = old.worst_stalls(JobId{10}, 9).at(0).stalls;
+  CHECK(stalls.blocked_s == decltype(stalls.blocked_s){1, 2, 3, 4, 5, 6, 7});
+  CHECK(std::tuple(stalls.total_s, stalls.batches, stalls.rows) == std::tuple(30, 8, 9));
+
+  const std::string page = old.index_page("draft", 0).value();
+  const data::Index index(page);
+  CHECK(write_index(index.summary(), {index.file(0)}, {index.slice(0), index.slice(1)}) ==
+        sample_index());
+}
+
 TEST_CASE("write the database that a new format's sample is dumped from", "[.sample]") {
   World world(fmt::format("format-{}.db", schema_version()));
   fill(world);
   fill_with_sweeps(world);
+  fill_with_datasets(world);
   CHECK(!world.store().load().kept_places.empty());
 }
 

@@ -95,6 +95,21 @@ PastJobs World::ended_dependencies(const JobSpec& spec) {
   return past;
 }
 
+void World::add_dataset(const std::string& name, const std::string& id, int copies) {
+  const DatasetContents contents{.format = name.starts_with(kSnapshotPrefix) ? "snapshot" : "csv",
+                                 .paths = {"/data"},
+                                 .files = 1,
+                                 .rows = 10,
+                                 .bytes = 100,
+                                 .blocks = 1,
+                                 .columns = {{"x", "int64"}},
+                                 .fingerprint = "f",
+                                 .index_bytes = 1};
+  event([&](Core& core, Instant now) {
+    core.datasets().finish(core.datasets().begin({name, contents, copies}, id, "ana", now).id, now);
+  });
+}
+
 JobId World::submit(const std::string& yaml, std::optional<AttemptId> caller) {
   const JobSpec spec = job_spec(fmt::format("{{command: [work], {}}}", yaml));
   const PastJobs past = ended_dependencies(spec);

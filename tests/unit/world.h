@@ -36,6 +36,9 @@ class World {
               std::optional<AttemptId> creator = std::nullopt);
   void remove(const std::string& name, const Removal& removal = {});
 
+  /// Every one has the same content. A name that starts with `@` makes a snapshot.
+  void add_dataset(const std::string& name, const std::string& id, int copies = 0);
+
   /// `yaml` has a job's keys other than its command.
   JobId submit(const std::string& yaml = "", std::optional<AttemptId> caller = std::nullopt);
   void act(Action action, JobId job, std::optional<std::int64_t> index = std::nullopt);

@@ -38,5 +38,5 @@ def upload_folder(folder: str, access: Access) -> str:
     )
     if done.returncode == 0:
         return done.stdout.strip()
-    why = done.stderr.strip().removeprefix("schedctl: ") or f"{_PROGRAM} was stopped"
+    why = done.stderr.strip().removeprefix(f"{_PROGRAM}: ") or f"{_PROGRAM} was stopped"
     raise (BadInput if done.returncode == _EXIT_BAD_INPUT else Error)(f"upload: {why}")
