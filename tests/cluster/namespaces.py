@@ -1,8 +1,9 @@
-"""Network namespaces that stand in for separate machines.
+"""Network and mount namespaces that stand in for separate machines.
 
-Every interface is made inside one of them, so the real machine's network is never changed.
+Every interface and mount is made inside one of them, so the real machine is never changed.
 """
 
+import shlex
 import shutil
 import subprocess
 import uuid
@@ -10,6 +11,26 @@ import uuid
 import pytest
 
 IP = shutil.which("ip", path="/usr/sbin:/usr/bin:/sbin:/bin")
+UNSHARE = shutil.which("unshare", path="/usr/sbin:/usr/bin:/sbin:/bin")
+
+
+def mounting(*words):
+    """A prefix that runs a command, with the same process id, after a `mount` that only it sees."""
+    if UNSHARE is None:
+        pytest.skip("mount namespaces need util-linux")
+    script = f'mount {shlex.join(map(str, words))} && exec "$@"'
+    prefix = [UNSHARE, "--mount", "--propagation", "private", "sh", "-c", script, "sh"]
+    tried = subprocess.run([*prefix, "true"], capture_output=True, text=True, check=False)
+    if tried.returncode != 0:
+        pytest.skip(f"mount namespaces are not permitted here: {tried.stderr.strip()}")
+    return prefix
+
+
+def seeing(own, in_place_of):
+    """A prefix for a machine that has its `own` folder where the others have another."""
+    own.mkdir(exist_ok=True)
+    in_place_of.mkdir(exist_ok=True)
+    return mounting("--bind", own, in_place_of)
 
 
 class Host:
