@@ -21,7 +21,7 @@ def choose_format(name: str) -> tuple[str, Convert]:
         return name, lambda batch: batch
     if name == "arrow":
         raise BadInput("batch_format: this release has no 'arrow' batches; use 'numpy' or 'pandas'")
-    if name not in _COLUMNAR:
+    if not isinstance(name, str) or name not in _COLUMNAR:
         choices = ", ".join(["records", "raw", *_COLUMNAR])
         raise BadInput(f"batch_format: {name!r} is not one of {choices}")
     return "columns", _COLUMNAR[name]()

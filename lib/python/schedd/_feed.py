@@ -77,7 +77,7 @@ class Feed:
         self._demands = self._process.stdin
         self._frames = self._process.stdout
         self._earlier: collections.deque[list[int]] = collections.deque(maxlen=remembered)
-        self._stage_before = PRODUCTION_WAIT
+        self.has_delivered = False
 
     def read_plan(self, then_batches: bool = True) -> Plan:
         if then_batches:
@@ -86,7 +86,7 @@ class Feed:
 
     def read_batch(self) -> Frame:
         frame = self._read_frame()
-        self._stage_before = OTHER
+        self.has_delivered = True
         self._demand(1)
         if self._earlier.maxlen:
             own = frame.marks[:-2]
@@ -114,7 +114,8 @@ class Feed:
         kind, rows, count, size = _FRAME_START.unpack(self._read(_FRAME_START.size))
         arrived = monotonic_ns()
         helpers_marks = memoryview(self._read(count * _MARK_BYTES)).cast("q")
-        marks = [self._stage_before, *helpers_marks, OTHER, arrived]
+        stage_before = OTHER if self.has_delivered else PRODUCTION_WAIT
+        marks = [stage_before, *helpers_marks, OTHER, arrived]
         pickled = self._read(size)
         if kind == _ERROR_FRAME:
             raise error_for(*pickle.loads(pickled))

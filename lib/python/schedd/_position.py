@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 from ._errors import BadInput
 
 LARGEST = 2**63 - 1
+# The helper takes no more.
+MOST_RESUMES = 1000
 _STATE_VERSION = 1
 
 
@@ -78,6 +80,7 @@ def load(handle: Mapping[str, Any], state: Mapping[str, Any]) -> Position:
             whole_number(state["seed"], "the state's seed", 0),
             whole_number(state["epoch"], "the state's epoch", 0),
         )
+        whole_number(len(state["resumes"]), "the state's number of resumes", 0, MOST_RESUMES)
         return Position(order, tuple(_resume_from(item) for item in state["resumes"]))
     except KeyError as error:
         raise BadInput(f"this is not a shard's state_dict(): it has no {error}") from None

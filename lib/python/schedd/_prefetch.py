@@ -11,7 +11,7 @@ from time import monotonic_ns
 from typing import Any, NamedTuple, Union
 
 from ._feed import Feed, Frame
-from ._stalls import COLLATE, FINALIZE, FORMAT
+from ._stalls import COLLATE, DATA_TRANSFER, FINALIZE, FORMAT, PRODUCTION_WAIT
 
 Step = Callable[[Any], Any]
 
@@ -33,18 +33,25 @@ class Stages:
         self.collate_fn = collate_fn
         self._finalize_fn = finalize_fn
         self._finalizing = threading.Lock()
+        # By thread, the stage that it is in, or failed in.
+        self.under_way: dict[int, int] = {}
 
     def run(self, frame: Frame) -> Batch:
         marks = frame.marks
+        thread = threading.get_ident()
+        self.under_way[thread] = FORMAT
         content = self._convert(pickle.loads(frame.pickled))
         marks += (FORMAT, monotonic_ns())
         if self.collate_fn is not None:
+            self.under_way[thread] = COLLATE
             content = self.collate_fn(content)
             marks += (COLLATE, monotonic_ns())
         if self._finalize_fn is not None:
+            self.under_way[thread] = FINALIZE
             with self._finalizing:
                 content = self._finalize_fn(content)
             marks += (FINALIZE, monotonic_ns())
+        del self.under_way[thread]
         return Batch(content, frame.rows, marks)
 
 
@@ -86,6 +93,11 @@ class Prefetcher:
             raise outcome
         self._permits.put(True)
         return outcome
+
+    def stage_now(self) -> int:
+        """The helper tells its stages only with a batch, so for it this is the likeliest one."""
+        in_helper = DATA_TRANSFER if self._feed.has_delivered else PRODUCTION_WAIT
+        return max(self._stages.under_way.copy().values(), default=in_helper)
 
     def stop(self) -> None:
         """Waits for any call of the user's functions that is under way."""

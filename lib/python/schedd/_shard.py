@@ -20,7 +20,7 @@ from ._head import Head
 from ._position import Order, Position, load, save, whole_number
 from ._prefetch import Prefetcher, Stages, Step
 from ._stall_book import StallBook
-from ._stalls import PRODUCTION_WAIT, Stats
+from ._stalls import Stats
 
 if TYPE_CHECKING:
     from ._torch_dataset import TorchDataset
@@ -186,7 +186,7 @@ class Shard:
         self._loaded = load(self.handle, state)
         self._position = None
         if self._torch_dataset is not None:
-            self._torch_dataset.forget_passes()
+            self._torch_dataset.on_state_loaded(self._loaded)
 
     def stats(self) -> Stats:
         """Where the waiting went, in all of this process's loops over the shard. Try print()."""
@@ -235,20 +235,22 @@ class Shard:
             self._loaded = None
         book = self._book
         tally = book.begin_loop()
-        began = tally.began_ns
+        began = tally.waiting_since = tally.began_ns
         cleanup = contextlib.ExitStack()
         cleanup.callback(book.end_loop, tally)
         try:
             source, batches = self._open(options, position, cleanup)
-            if batches == 0:
-                tally.blocked_ns[PRODUCTION_WAIT] += monotonic_ns() - began
+            tally.stage_now = source.stage_now
             may_overtake = not options.preserve_order
             for delivered in range(1, batches + 1):
+                tally.waiting_since = began
                 content, rows, marks = source.take()
                 position.delivered = delivered
                 position.is_exact = not may_overtake or delivered == batches
                 tally.charge(marks, rows, began, monotonic_ns())
                 yield content
+                if book.process != os.getpid():
+                    raise Conflict("this loop began before a fork; call iter_batches() again here")
                 began = monotonic_ns()
         finally:
             tally.stop()

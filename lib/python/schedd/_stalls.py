@@ -7,6 +7,7 @@ shares.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from time import monotonic_ns
 from typing import Any
 
@@ -44,6 +45,10 @@ class Tally:
         self.began_ns = monotonic_ns()
         # Set once it is over.
         self.total_ns: int | None = None
+        # A wait has no marks until its batch arrives. While it lasts, and if it ends in an
+        # exception, all of it goes to the stage that has the batch at that moment.
+        self.waiting_since: int | None = None
+        self.stage_now: Callable[[], int] = lambda: PRODUCTION_WAIT
 
     def charge(self, marks: list[int], rows: int, began: int, ended: int) -> None:
         """Counts a batch that the consumer waited for from `began` to `ended`.
@@ -51,6 +56,7 @@ class Tally:
         Each instant goes to the stage that had the batch then. Going backwards, work that prefetch
         had finished before the wait is never even looked at.
         """
+        self.waiting_since = None
         self.batches += 1
         self.rows += rows
         blocked = self.blocked_ns
@@ -63,7 +69,18 @@ class Tally:
             at -= 2
         blocked[stage] += ended - began
 
+    def blocked_so_far(self) -> list[int]:
+        # In this order, another thread cannot count a wait both as over and as under way.
+        blocked = list(self.blocked_ns)
+        since = self.waiting_since
+        if since is not None:
+            blocked[self.stage_now()] += monotonic_ns() - since
+        return blocked
+
     def stop(self) -> None:
+        blocked = self.blocked_so_far()
+        self.waiting_since = None
+        self.blocked_ns = blocked
         self.total_ns = monotonic_ns() - self.began_ns
 
 
@@ -71,7 +88,7 @@ def sum_of(tallies: list[Tally]) -> Tally:
     total = Tally()
     total.total_ns = 0
     for tally in tallies:
-        total.blocked_ns = [a + b for a, b in zip(total.blocked_ns, tally.blocked_ns)]
+        total.blocked_ns = [a + b for a, b in zip(total.blocked_ns, tally.blocked_so_far())]
         total.batches += tally.batches
         total.rows += tally.rows
         running_ns = monotonic_ns() - tally.began_ns

@@ -9,7 +9,7 @@ import torch
 from torch.utils.data import IterableDataset
 
 from ._errors import BadInput
-from ._position import Position, whole_number
+from ._position import MOST_RESUMES, Order, Position, Resume, whole_number
 from ._shard import Options, Shard, turn_of_this_process
 
 _MOST_WORKERS = 4096
@@ -26,6 +26,10 @@ class TorchDataset(IterableDataset[Any]):
         self._epoch = _shared(torch.tensor(_NO_EPOCH if options.epoch is None else options.epoch))
         # How many times each worker has begun the epoch of a loaded state: only the first resumes.
         self._passes = _shared(torch.zeros(_MOST_WORKERS, dtype=torch.int64))
+        # The latest state that was loaded since: a row for its order, then one for each resume.
+        self._state = _shared(torch.zeros(1 + MOST_RESUMES, len(Resume._fields), dtype=torch.int64))
+        self._loads = _shared(torch.tensor(0))
+        self._loads_seen = 0
         shard._position_for(options)
 
     def set_epoch(self, epoch: int) -> None:
@@ -34,6 +38,7 @@ class TorchDataset(IterableDataset[Any]):
         self._shard._position = None
 
     def __iter__(self) -> Iterator[Any]:
+        self._catch_up_with_parent()
         worker, _ = turn_of_this_process()
         position = self._position(is_resumed=int(self._passes[worker]) == 0)
         if self._position(is_resumed=True).resumes:
@@ -60,8 +65,23 @@ class TorchDataset(IterableDataset[Any]):
         )
         return position
 
-    def forget_passes(self) -> None:
+    def on_state_loaded(self, loaded: Position) -> None:
+        rows = [(*loaded.order, len(loaded.resumes)), *loaded.resumes]
+        self._state[: len(rows)] = torch.tensor(rows, dtype=torch.int64)
+        self._loads_seen += 1
+        self._loads.fill_(self._loads_seen)
         self._passes.zero_()
+
+    def _catch_up_with_parent(self) -> None:
+        if self._loads_seen == int(self._loads):
+            return
+        self._loads_seen = int(self._loads)
+        shuffle, seed, epoch, count = self._state[0].tolist()
+        resumes = tuple(
+            Resume(world_size, batch_size, bool(drop_last), batches)
+            for world_size, batch_size, drop_last, batches in self._state[1 : 1 + count].tolist()
+        )
+        self._shard._loaded = Position(Order(bool(shuffle), seed, epoch), resumes)
 
     def _position(self, is_resumed: bool) -> Position:
         epoch = int(self._epoch)
