@@ -176,5 +176,4 @@ def handle(record: Record) -> None:
             record(f"handle_{count}_files", 1000 * seconds_for(get), "ms")
 
 
-WORKLOADS = {work.__name__: work for work in (shard, attribution, reader_memory, handle)
-}
+WORKLOADS = {work.__name__: work for work in (shard, attribution, reader_memory, handle)}

@@ -275,6 +275,7 @@ void Agent::start(const RankKey& key, Launch launch) {
 }
 
 void Agent::on_rank_ended(const RankKey& key, process::Outcome outcome) {
+  work_folders_.explain(key, outcome.ending);
   const Instructions next = ledger_.on_ended(key, std::move(outcome.ending), answer_in(outcome));
   if (leaving_) return leave(refusal_);
   follow(next);

@@ -65,10 +65,20 @@ void WorkFolders::prepare(const RankKey& key, Launch& launch, const Path& helper
   launch.env["SCHEDD_UPLOAD_DIR"] = folder;
   launch.env["PWD"] = launch.cwd = cwd;
   if (exists(mark, ignored)) return;
+  const Path& complaint = complaints_[key] = home / ("complaint-" + to_string(key));
   launch.command.insert(launch.command.begin(),
                         {helper, "enter", "--name=" + snapshot, "--folder=" + folder.native(),
-                         "--mark=" + mark.native(), "--cwd=" + cwd.native(), "--"});
+                         "--mark=" + mark.native(), "--cwd=" + cwd.native(),
+                         "--complaint=" + complaint.native(), "--"});
   launch.cwd = folder;
+}
+
+void WorkFolders::explain(const RankKey& key, Ending& ending) {
+  const auto entry = complaints_.extract(key);
+  const auto why = entry ? process::read_file(entry.mapped()) : std::nullopt;
+  if (!why || (ending.cause != Cause::exited && ending.cause != Cause::start_failed)) return;
+  ending.cause = Cause::start_failed;
+  ending.reason = *why;
 }
 
 void WorkFolders::sweep_soon() {

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <future>
+#include <map>
 #include <optional>
 #include <set>
 
@@ -27,6 +28,8 @@ class WorkFolders {
   /// Makes a launch that has an upload run in its folder, through the helper if that must unpack
   /// it.
   void prepare(const RankKey& key, Launch& launch, const process::Path& helper);
+  /// If the helper could not start the rank, makes its ending say so.
+  void explain(const RankKey& key, Ending& ending);
 
  private:
   void sweep_soon();
@@ -35,6 +38,8 @@ class WorkFolders {
   process::Path root_;
   AskInUse ask_;
   net::Timer timer_;
+  /// Where the helper would say why, for each rank that it is to start.
+  std::map<RankKey, process::Path> complaints_;
   std::set<std::string> unused_at_last_sweep_;
   std::future<void> removal_;
 };

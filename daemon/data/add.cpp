@@ -146,22 +146,18 @@ void check_name_is_free(HeadLink& head, const std::string& name,
        name);
 }
 
-void warn_of(const FoundFiles& found, const DatasetView& dataset, const data::Summary& summary) {
-  if (!found.passed_over.empty()) {
-    note(fmt::format("passed over {} not {}, such as {}",
-                     count_of(found.passed_over.size(), "file") +
-                         (found.passed_over.size() == 1 ? " that is" : " that are"),
-                     dataset.format, found.passed_over.front()));
-  }
-  if (dataset.rows == 0) note("warning: the files have no records in them");
-  if (summary.shuffles_by_file) {
-    note(
-        "warning: this much compressed data can only be read forwards, so a shuffle mixes 8 files "
-        "at a time, and a "
-        "rank may have to decompress its way to its rows; --upload keeps it in a form without "
-        "these limits");
+void tell_of(const DatasetView& dataset, const std::vector<std::string>& passed_over,
+             bool as_json) {
+  if (!passed_over.empty()) {
+    note(fmt::format("passed over {} of another kind than {}, such as {}",
+                     count_of(passed_over.size(), "file"), dataset.format, passed_over.front()));
   }
   for (const std::string& warning : dataset.warnings) note("warning: " + warning);
+  if (as_json) return print(wire::encode(dataset) + "\n");
+  print(fmt::format("dataset {}: {} of {} in {}, {} in {}{}\n", dataset.name,
+                    count_of(dataset.rows, "row"), dataset.format, count_of(dataset.files, "file"),
+                    format_size(dataset.bytes), count_of(dataset.blocks, "block"),
+                    dataset.uploaded ? ", kept on " + join(dataset.nodes, " and ") : ""));
 }
 
 }  // namespace
@@ -190,7 +186,9 @@ int add_dataset(const Invocation& invocation) {
 
   std::vector<std::string> paths;
   std::transform(operands.begin() + 1, operands.end(), std::back_inserter(paths), absolute_path);
-  FoundFiles found = find_files(paths, format);
+  FoundFiles found = find_files({operands.begin() + 1, operands.end()}, format);
+  if (paths.size() == 1 && std::filesystem::is_directory(paths.front()))
+    settings.root = paths.front();
   settings.format = found.format;
   check_hints_apply(keys, found.format);
   paths.resize(std::min<std::size_t>(paths.size(), limits::kPathsShown));
@@ -200,17 +198,9 @@ int add_dataset(const Invocation& invocation) {
 
   Indexed indexed = index_files(std::move(found.files), settings);
   indexed.contents.paths = std::move(paths);
-  const DatasetView dataset = publish(head, name, indexed, copies);
-  warn_of(found, dataset, data::Index(indexed.index).summary());
-  if (invocation.wants_json()) {
-    print(wire::encode(dataset) + "\n");
-  } else {
-    print(fmt::format("dataset {}: {} of {} in {}, {} in {}{}\n", name,
-                      count_of(dataset.rows, "row"), dataset.format,
-                      count_of(dataset.files, "file"), format_size(dataset.bytes),
-                      count_of(dataset.blocks, "block"),
-                      dataset.uploaded ? ", kept on " + join(dataset.nodes, " and ") : ""));
-  }
+  DatasetView dataset = publish(head, name, indexed, copies);
+  dataset.warnings.insert(dataset.warnings.end(), indexed.warnings.begin(), indexed.warnings.end());
+  tell_of(dataset, found.passed_over, invocation.wants_json());
   return 0;
 }
 

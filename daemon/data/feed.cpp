@@ -9,6 +9,7 @@
 #include "helper/invocation.h"
 #include "helper/row_stream.h"
 #include "model/limits.h"
+#include "process/self.h"
 #include "shards/deal.h"
 
 namespace schedd::helper {
@@ -41,25 +42,28 @@ struct Request {
   /// Of a DataLoader, whose workers take the batches in turn.
   std::int64_t worker = 0;
   std::int64_t workers = 1;
+  /// How many batches may be on their way to the consumer, or in its hands.
+  std::int64_t held = 0;
 };
 
-/// `WORLD_SIZE,BATCH_SIZE,DROP_LAST,BATCHES`
+/// `WORLD_SIZE,BATCH_SIZE,DROP_LAST,BATCHES,MODE`
 shards::Resume resume_from(const std::string& text) {
   const std::vector<std::string_view> parts = split(text, ',');
   const auto number = [&](std::size_t place, std::int64_t least, std::int64_t most) {
-    const auto found = parts.size() == 4 ? to_integer(parts[place]) : std::nullopt;
+    const auto found = parts.size() == 5 ? to_integer(parts[place]) : std::nullopt;
     if (!found || *found < least || *found > most)
       bad_input("the state's resume {} is not valid", quote(text));
     return *found;
   };
   return {
       {number(0, 1, limits::kWorldSize), number(1, 1, limits::kBatchRows), number(2, 0, 1) == 1},
-      number(3, 0, limits::kAmount)};
+      number(3, 0, limits::kAmount),
+      static_cast<shards::Mode>(number(4, 0, static_cast<int>(shards::Mode::replicate)))};
 }
 
 Request request_from(const Invocation& invocation) {
   const wire::Keys keys(invocation.options().root(),
-                        {"handle", "batch_size", "drop_last", "form", "worker", "workers"});
+                        {"handle", "batch_size", "drop_last", "form", "worker", "workers", "held"});
   Request request{wire::decode<ShardHandle>(keys.require("handle", "give the shard's").text())};
   request.split = {
       request.handle.world_size,
@@ -70,6 +74,7 @@ Request request_from(const Invocation& invocation) {
   if (form == "columns") request.form = data::BatchForm::columns;
   if (const auto field = keys["workers"]) request.workers = field->integer(1, limits::kBundles);
   if (const auto field = keys["worker"]) request.worker = field->integer(0, request.workers - 1);
+  if (const auto field = keys["held"]) request.held = field->integer(0, limits::kBundles);
   if (invocation.operands().size() > limits::kResumes) {
     bad_input("an epoch can be resumed at most {} times", limits::kResumes);
   }
@@ -159,6 +164,10 @@ void feed(const Invocation& invocation, Timeline& timeline) {
       reader, order, [&turns] { return turns.next(); }, timeline);
   data::BatchWriter writer(reader.index().summary(), request.form);
   data::Rows rows;
+  // Those of the batches that may be in use, as many as there are descriptors for.
+  std::deque<std::vector<process::Descriptor>> pins;
+  process::raise_open_file_limit();
+  stream.keep_pins(sysconf(_SC_OPEN_MAX) / 2 / (request.held + 1));
   try {
     for (std::int64_t batch = request.worker; batch < deal.batches_of(handle.rank);
          batch += request.workers) {
@@ -167,6 +176,7 @@ void feed(const Invocation& invocation, Timeline& timeline) {
       rows.bytes.clear();
       rows.ends.clear();
       stream.take(size, rows, kLargestBatch);
+      pins.push_back(stream.take_pins());
       if (std::ssize(rows) < size) {
         bad_input("a batch is larger than the limit of {}; use a smaller batch_size",
                   format_size(kLargestBatch));
@@ -174,6 +184,7 @@ void feed(const Invocation& invocation, Timeline& timeline) {
       timeline.enter(Stage::format);
       send(FrameKind::batch, size, timeline, writer.write(rows));
       await_demand();
+      if (std::ssize(pins) > request.held) pins.pop_front();
       timeline.restart(Stage::batching);
     }
   } catch (const std::exception& exception) {

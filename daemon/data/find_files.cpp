@@ -81,21 +81,44 @@ class Walk {
   std::set<std::pair<dev_t, ino_t>> above_;
 };
 
-std::vector<std::string> expand(const std::string& pattern) {
-  std::vector<std::string> paths;
+/// `a{b,c}` gives `ab` and `ac`.
+void expand_braces(const std::string& pattern, std::vector<std::string>& patterns) {
+  constexpr std::size_t kMostPatterns = 10'000;
+  const std::size_t close = pattern.find('}');
+  const std::size_t open = close == std::string::npos ? close : pattern.rfind('{', close);
+  if (patterns.size() == kMostPatterns)
+    bad_input("a glob's braces may give at most {} patterns", kMostPatterns);
+  if (open == std::string::npos) return patterns.push_back(pattern);
+  for (const std::string_view choice :
+       split(std::string_view(pattern).substr(open + 1, close - open - 1), ',')) {
+    expand_braces(fmt::format("{}{}{}", pattern.substr(0, open), choice, pattern.substr(close + 1)),
+                  patterns);
+  }
+}
+
+void add_matches(const std::string& pattern, std::set<std::string>& paths) {
   if (pattern.find("**") != std::string::npos) {
-    const std::string base =
-        pattern.substr(0, pattern.rfind('/', pattern.find_first_of("*?[")) + 1);
+    const std::string rooted = pattern.starts_with('/') ? pattern : "./" + pattern;
     Walk walk;
-    walk.visit(base, true);
-    for (SourceFile& file : walk.files) {
-      if (data::matches_glob(pattern, file.path)) paths.push_back(std::move(file.path));
+    walk.visit(rooted.substr(0, rooted.rfind('/', rooted.find_first_of("*?[")) + 1), true);
+    for (const SourceFile& file : walk.files) {
+      if (data::matches_glob(rooted, file.path)) paths.insert(absolute_path(file.path));
     }
-  } else if (glob_t found{}; glob(pattern.c_str(), GLOB_BRACE, nullptr, &found) == 0) {
-    paths.assign(found.gl_pathv, found.gl_pathv + found.gl_pathc);
+  } else if (glob_t found{}; glob(pattern.c_str(), GLOB_NOSORT, nullptr, &found) == 0) {
+    for (const char* path : std::span(found.gl_pathv, found.gl_pathc))
+      paths.insert(absolute_path(path));
     globfree(&found);
   }
-  if (paths.empty()) bad_input("{}: no file matches this pattern", printable(pattern));
+}
+
+/// The pattern is as it was typed, since the current directory's name is not one.
+std::set<std::string> expand(const std::string& pattern) {
+  std::vector<std::string> patterns;
+  expand_braces(pattern, patterns);
+  std::set<std::string> paths;
+  for (const std::string& one : patterns) add_matches(one, paths);
+  if (paths.empty())
+    bad_input("{}: no file matches this pattern", printable(absolute_path(pattern)));
   return paths;
 }
 
@@ -106,8 +129,10 @@ bool is_glob(const std::string& path) {
 
 /// What lies beside data and says something about it.
 bool is_about_data(const SourceFile& file) {
-  const std::string name = lower(Path(file.path).filename().native());
-  return name.starts_with("readme") || name.starts_with("license") || name.ends_with(".md");
+  const std::string extension = data::extension_of(file.path);
+  const std::string stem = lower(Path(file.path).stem().native());
+  return (stem == "readme" || stem == "license" || stem == "licence") &&
+         (extension.empty() || extension == ".md" || extension == ".txt" || extension == ".rst");
 }
 
 Format guess_format(const std::vector<SourceFile>& files, bool has_folder) {
@@ -130,10 +155,10 @@ Format guess_format(const std::vector<SourceFile>& files, bool has_folder) {
 
 /// Takes out of a folder's files those that its user cannot have meant.
 void narrow(std::vector<SourceFile>& files, Format format, std::vector<std::string>& passed_over) {
-  if (format == Format::files) return;
   const auto fits = [&](const SourceFile& file) {
-    return !is_about_data(file) && data::extension_of(file.path) != ".parquet" &&
-           data::format_of_file(file.path) == format;
+    if (is_about_data(file)) return false;
+    return format == Format::files || (data::extension_of(file.path) != ".parquet" &&
+                                       data::format_of_file(file.path) == format);
   };
   if (std::ranges::none_of(files, fits)) return;
   for (const SourceFile& file : files) {
@@ -220,11 +245,13 @@ FoundFiles find_files(const std::vector<std::string>& paths, std::optional<Forma
   // What each file or folder that was named gave, and whether it was a folder.
   std::vector<std::pair<std::vector<SourceFile>, bool>> parts;
   for (const std::string& given : paths) {
-    for (const std::string& path : is_glob(given) ? expand(given) : std::vector{given}) {
+    for (const std::string& path :
+         is_glob(given) ? expand(given) : std::set{absolute_path(given)}) {
       Walk walk;
       walk.visit(path, true);
       const bool is_folder = walk.files.size() != 1 || walk.files.front().path != path;
-      if (walk.files.empty() && path == given) bad_input("{} has no files in it", printable(path));
+      if (walk.files.empty() && !is_glob(given))
+        bad_input("{} has no files in it", printable(path));
       if (!walk.files.empty()) parts.emplace_back(std::move(walk.files), is_folder);
     }
   }

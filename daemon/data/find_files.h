@@ -17,7 +17,7 @@ struct FoundFiles {
 
 std::string absolute_path(const std::string& path);
 
-/// The files that some absolute paths, folders and globs name. A folder's are sorted, and those
+/// The files that some paths, folders and globs name. A folder's are sorted, and those
 /// whose names start with a dot are left out, as are markers such as `_SUCCESS`.
 FoundFiles find_files(const std::vector<std::string>& paths, std::optional<data::Format> format);
 

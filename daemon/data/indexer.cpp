@@ -25,6 +25,7 @@ using data::SourceFile;
 
 constexpr std::int64_t kSlicesInBlock = 32;
 constexpr std::int64_t kSmallestSlice = 4 * kKiB;
+constexpr std::int64_t kBeyondAll = INT64_MAX;
 /// With the usual block size this is 4 GiB, which the usual cache holds.
 constexpr std::int64_t kMostScatteredSlices = 8192;
 
@@ -52,6 +53,7 @@ class Survey {
                             format_size(bytes_done_), format_size(total),
                             count_of(census_.rows(), "row")));
     });
+    if (!faults_.empty()) throw Error(faults_.begin()->second);
     std::ranges::sort(slices_, {},
                       [](const Slice& slice) { return std::pair(slice.file, slice.offset); });
   }
@@ -84,11 +86,18 @@ class Survey {
     const std::shared_ptr<OpenFile> file = choose_file();
     if (!file) return false;
     data::Inspector inspector(settings_.format, names_);
+    // Whatever the cutter finds wrong lies beyond the pieces that it has given out.
+    std::int64_t offset = kBeyondAll;
     try {
-      while (auto piece = failed_ ? std::nullopt : cut(file)) take(file->number, *piece, inspector);
-    } catch (...) {
+      while (auto piece = failed_ ? std::nullopt : cut(file)) {
+        offset = piece->offset;
+        take(file->number, *piece, inspector);
+        offset = kBeyondAll;
+      }
+    } catch (const Error& error) {
       failed_ = true;
-      throw;
+      const std::lock_guard lock(mutex_);
+      faults_.emplace(data::Census::Origin(file->number, offset), error);
     }
     return !failed_;
   }
@@ -160,6 +169,8 @@ class Survey {
 
   std::atomic<bool> failed_ = false;
   std::mutex mutex_;
+  /// Several threads may each meet one, and the first in the dataset is reported.
+  std::map<data::Census::Origin, Error> faults_;
   std::size_t next_file_ = 0;
   std::list<std::shared_ptr<OpenFile>> open_;
   std::vector<Slice> slices_;
@@ -267,7 +278,15 @@ Indexed index_files(std::vector<SourceFile> files, const IndexSettings& settings
   contents.fingerprint = fingerprint_of(summary, files, slices);
   std::string index = data::write_index(summary, files, slices);
   contents.index_bytes = std::ssize(index);
-  return {std::move(index), std::move(contents)};
+  std::vector<std::string> warnings = survey.census().warnings();
+  if (summary.rows == 0) warnings.emplace_back("the files have no records in them");
+  if (summary.shuffles_by_file) {
+    warnings.emplace_back(
+        "this much compressed data can only be read forwards, so a shuffle mixes 8 files at a "
+        "time, and a rank may have to decompress its way to its rows; --upload keeps it in a form "
+        "without these limits");
+  }
+  return {std::move(index), std::move(contents), std::move(warnings)};
 }
 
 }  // namespace schedd::helper

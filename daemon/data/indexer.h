@@ -19,6 +19,7 @@ struct Indexed {
   std::string index;
   /// Without its paths.
   DatasetContents contents;
+  std::vector<std::string> warnings;
 };
 
 /// Reads and checks all the files, on several threads, with a progress bar on a terminal.

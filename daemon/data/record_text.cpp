@@ -28,11 +28,18 @@ void for_each_chunk(blocks::DatasetReader& reader, const shards::Order& order, S
   Timeline unread;
   RowStream stream(reader, order, each_of(std::move(positions)), unread);
   const bool has_files = reader.index().summary().format == Format::files;
+  bool has_warned = false;
   for (data::Rows rows;; unread.restart(Stage::batching)) {
     rows.bytes.clear();
     rows.ends.clear();
     stream.take(has_files ? kFilesInWrite : limits::kAmount, rows, kBytesInWrite);
     if (rows.size() == 0) return;
+    if (stream.cached_bytes() > reader.cache().limit() / 2 && !std::exchange(has_warned, true)) {
+      note(fmt::format(
+          "warning: these paths are in this node's cache of {}, where later files may push out "
+          "earlier ones; open each as it comes, or raise the agent's --cache-size",
+          format_size(reader.cache().limit())));
+    }
     visit(rows);
   }
 }
@@ -84,6 +91,18 @@ void print_for_people(std::string_view text) {
   print(shown);
 }
 
+/// JSON may hold DEL and the C1 controls bare, which a terminal would obey.
+void print_json_text(std::string text) {
+  constexpr int kDelete = 0x7f;
+  constexpr int kLastControl = 0x9f;
+  for (int code = kDelete; code <= kLastControl && isatty(STDOUT_FILENO) == 1; ++code) {
+    std::string bare(1, static_cast<char>(code));
+    if (code != kDelete) bare.insert(0, "\xC2");
+    text = replace_all(std::move(text), bare, fmt::format("\\u{:04x}", code));
+  }
+  print(text);
+}
+
 /// As one list, or else a line each.
 void print_as_json(blocks::DatasetReader& reader, const shards::Order& order, Spans positions,
                    bool as_list) {
@@ -95,7 +114,7 @@ void print_as_json(blocks::DatasetReader& reader, const shards::Order& order, Sp
       text += json_of(rows, row, reader.index().summary());
       if (!as_list) text += '\n';
     }
-    print_for_people(std::exchange(text, {}));
+    print_json_text(std::exchange(text, {}));
   });
   print(as_list ? text + "]\n" : text);
 }

@@ -34,7 +34,7 @@ RowStream::RowStream(blocks::DatasetReader& reader, const shards::Order& order, 
 /// The first step must not be the last, or more of its positions might still come.
 bool RowStream::is_far_enough_ahead() const {
   if (steps_.size() < 2) return false;
-  // A fetched file must still be in the cache when its turn comes.
+  // Fetched files are pinned, and must leave room in the cache for those in use.
   if (has_files_) {
     return steps_.size() >= kFilesAhead ||
            bytes_ahead_ >= std::min(kBytesAhead, reader_.cache().limit() / 16);
@@ -59,11 +59,14 @@ void RowStream::plan_file() {
   data::SourceFile file = index_.file(window_.slices.at(window_.row_at(position)));
   Step& step = steps_.emplace_back(Step{.window = {.positions = {position, position + 1}},
                                         .wanted = {{position, position + 1}},
-                                        .bytes = file.size});
+                                        .bytes = file.size,
+                                        .pin = std::make_shared<process::Descriptor>()});
   bytes_ahead_ += step.bytes;
-  step.loading.push_back(pool_.submit([this, file = std::move(file)] {
+  step.loading.push_back(pool_.submit([this, file = std::move(file), pin = step.pin] {
+    blocks::WholeFile whole = reader_.whole(file);
+    *pin = std::move(whole.pin);
     data::Rows record;
-    data::append_file_record(record, reader_.path_to(file),
+    data::append_file_record(record, whole.path,
                              process::Path(file.path).parent_path().filename().native());
     return std::move(record.bytes);
   }));
@@ -102,11 +105,21 @@ void RowStream::load(Step& step) {
     } else {
       const data::Slice slice = index_.slice(step.window.slices[i]);
       part = data::split_records(std::move(part.bytes), dataset.format,
-                                 index_.file(slice.file).layout, dataset.columns.size());
+                                 index_.file(slice.file).layout, dataset.columns);
       ensure(part.size() == slice.rows, "a slice has the rows that were counted in it");
     }
     step.ends.push_back((i == 0 ? 0 : step.ends.back()) + std::ssize(part));
   }
+}
+
+void RowStream::finish_step() {
+  const Step& step = steps_.front();
+  bytes_ahead_ -= step.bytes;
+  if (step.pin && *step.pin) {
+    cached_bytes_ += step.bytes;
+    if (pins_.size() < most_pins_) pins_.push_back(std::move(*step.pin));
+  }
+  steps_.pop_front();
 }
 
 void RowStream::take(std::int64_t count, data::Rows& rows, std::size_t enough_bytes) {
@@ -129,10 +142,7 @@ void RowStream::take(std::int64_t count, data::Rows& rows, std::size_t enough_by
       rows.end_row();
     }
     if (span.begin == span.end) step.wanted.pop_front();
-    if (step.wanted.empty()) {
-      bytes_ahead_ -= step.bytes;
-      steps_.pop_front();
-    }
+    if (step.wanted.empty()) finish_step();
   }
 }
 

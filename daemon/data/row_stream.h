@@ -18,6 +18,11 @@ class RowStream {
 
   /// Appends `count` rows; fewer at the end, or once `rows` has `enough_bytes`.
   void take(std::int64_t count, data::Rows& rows, std::size_t enough_bytes);
+  /// Pins hold fetched files in the cache. It gathers up to `most` of them until they are taken.
+  std::vector<process::Descriptor> take_pins() { return std::exchange(pins_, {}); }
+  void keep_pins(std::size_t most) { most_pins_ = most; }
+  /// The size of the files so far that had to be fetched into the cache, or were found there.
+  std::int64_t cached_bytes() const { return cached_bytes_; }
 
  private:
   /// A window, and the positions that are wanted from it. For `files`, one file.
@@ -26,6 +31,7 @@ class RowStream {
     std::deque<Span> wanted;
     std::vector<std::future<std::string>> loading;
     std::int64_t bytes = 0;
+    std::shared_ptr<process::Descriptor> pin;
     /// Once loaded: the rows of each slice, and how many there are up to its end.
     std::vector<data::Rows> parts;
     std::vector<std::int64_t> ends;
@@ -36,6 +42,7 @@ class RowStream {
   void plan_file();
   void plan_window();
   void load(Step& step);
+  void finish_step();
   std::string await(std::future<std::string>& bytes);
 
   blocks::DatasetReader& reader_;
@@ -49,6 +56,9 @@ class RowStream {
   shards::Window window_;
   std::deque<Step> steps_;
   std::int64_t bytes_ahead_ = 0;
+  std::vector<process::Descriptor> pins_;
+  std::size_t most_pins_ = 0;
+  std::int64_t cached_bytes_ = 0;
   ThreadPool pool_;
 };
 

@@ -83,7 +83,9 @@ class DataServer {
       } catch (const std::exception& error) {
         response = error_response({ErrorCode::failed, error.what()});
       }
-      loop_.post([held = std::move(held), response = std::move(response)]() mutable {
+      loop_.post([this, held = std::move(held), response = std::move(response)]() mutable {
+        // Something here is not as it was, which may change what this node holds.
+        if (response.status == http_status_of(ErrorCode::conflict)) survey();
         held->reply(std::move(response));
       });
     });
@@ -152,9 +154,17 @@ class DataServer {
 int serve(const Invocation& invocation) {
   const wire::Keys keys(invocation.options().root(), {"node", "listen"});
   process::raise_open_file_limit();
-  DataServer(invocation, keys.require("node", "give its name").text(),
-             net::parse_endpoint(keys.require("listen", "give HOST:PORT").text()))
-      .run();
+  const std::string node = keys.require("node", "give its name").text();
+  const net::Endpoint listen = net::parse_endpoint(keys.require("listen", "give HOST:PORT").text());
+  try {
+    DataServer(invocation, node, listen).run();
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::conflict) throw;
+    fail(error.code(),
+         "cannot listen on {}: the port is in use; stop what is using it, or choose another with "
+         "--data-port",
+         net::to_string(listen));
+  }
   return 0;
 }
 

@@ -26,6 +26,16 @@ bool equal_in_constant_time(std::string_view a, std::string_view b) {
   return difference == 0;
 }
 
+bool has_slice(const data::SourceFile& file, const data::Slice& slice) {
+  try {
+    std::string start;
+    data::open_decoder(file.path, file.coding)->append_to(start, slice.offset + slice.size);
+    return std::ssize(start) > slice.offset && is_content_of(slice, start.substr(slice.offset));
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 }  // namespace
 
 Shelf::Item::Item(Shelf& shelf, Catalog::Entry entry) : shelf_(shelf), entry_(std::move(entry)) {
@@ -54,7 +64,14 @@ std::string Shelf::Item::read(std::int64_t slice) {
   const data::Index& opened = index();
   if (slice < 0 || slice >= opened.summary().slices)
     fail(ErrorCode::not_found, "there is no such slice");
-  return entry_.stored ? blocks::read_copy(copy(), opened.slice(slice)) : files_->read(slice);
+  if (!entry_.stored) return files_->read(slice);
+  try {
+    return blocks::read_copy(copy(), opened.slice(slice));
+  } catch (const Error& error) {
+    if (error.code() == ErrorCode::conflict && opened.summary().format == data::Format::snapshot)
+      is_spoilt_ = true;
+    throw;
+  }
 }
 
 void Shelf::Item::write(std::int64_t offset, std::string_view bytes) const {
@@ -83,22 +100,33 @@ void Shelf::Item::seal(std::int64_t size) const {
 }
 
 bool Shelf::Item::is_held() {
-  if (entry_.stored) return entry_.ready && exists(copy());
+  if (entry_.stored) return entry_.ready && !is_spoilt_ && exists(copy());
   if (sample_.empty()) {
     // Not through index(), which would keep pages in memory for a dataset that nobody asks for.
     const data::Index pages =
         open_index(shelf_.head_, shelf_.cache_, kIndexRoute, entry_.id, entry_.index_bytes);
-    std::vector<data::SourceFile> sample;
+    decltype(sample_) sample;
     for (std::int64_t i = 0; i < kSampledFiles; ++i) {
-      sample.push_back(pages.file((pages.summary().files - 1) * i / (kSampledFiles - 1)));
+      const std::int64_t number = (pages.summary().files - 1) * i / (kSampledFiles - 1);
+      auto& [file, slice] = sample[number];
+      file = pages.file(number);
+      // The first may be only a header.
+      if (file.slices.begin < file.slices.end)
+        slice = pages.slice(std::min(file.slices.begin + 1, file.slices.end - 1));
     }
     sample_ = std::move(sample);
   }
-  // One that has changed is served all the same, so that readers are told which it is.
-  const auto count = [&](blocks::Sight sight) {
-    return std::ranges::count(sample_, sight, blocks::sight_of);
-  };
-  return count(blocks::Sight::missing) == 0 && count(blocks::Sight::changed) < kSampledFiles;
+  bool has_any = false;
+  for (const auto& [number, sampled] : sample_) {
+    const auto& [file, slice] = sampled;
+    const blocks::Sight sight = blocks::sight_of(file);
+    if (sight == blocks::Sight::missing) return false;
+    has_any = has_any || sight == blocks::Sight::same ||
+              (sight == blocks::Sight::touched && (!slice || has_slice(file, *slice)));
+  }
+  // Files that were right here once are served even when changed, so that readers are told so.
+  was_right_ = was_right_ || has_any;
+  return was_right_;
 }
 
 Shelf::Shelf(blocks::HeadLink& head, std::string node, Path copies)

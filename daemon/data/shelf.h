@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <memory>
 
@@ -35,8 +36,12 @@ class Shelf {
     std::mutex mutex_;
     std::optional<data::Index> index_;
     std::optional<blocks::LocalSlices> files_;
-    /// The few files by which it is judged whether this node sees them all.
-    std::vector<data::SourceFile> sample_;
+    /// A snapshot whose copy is damaged is no longer held, so that its next job uploads it again.
+    std::atomic<bool> is_spoilt_ = false;
+    /// The few files by which it is judged whether this node sees them all, with an early slice of
+    /// each.
+    std::map<std::int64_t, std::pair<data::SourceFile, std::optional<data::Slice>>> sample_;
+    bool was_right_ = false;
   };
 
   Shelf(blocks::HeadLink& head, std::string node, process::Path copies);

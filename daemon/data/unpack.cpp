@@ -161,22 +161,28 @@ int export_dataset(const Invocation& invocation) {
 }
 
 int enter_snapshot(const Invocation& invocation) {
-  const wire::Keys keys(invocation.options().root(), {"name", "folder", "mark", "cwd"});
+  const wire::Keys keys(invocation.options().root(),
+                        {"name", "folder", "mark", "cwd", "complaint"});
   const auto text = [&](const std::string& key) {
     return keys.require(key, "the agent gives it").text();
   };
   const std::vector<std::string>& command = invocation.operands();
+  const auto give_up = [&](int code, const std::string& why) {
+    note(why);
+    const Descriptor file = process::open_file(text("complaint"), O_WRONLY | O_CREAT | O_TRUNC);
+    process::write_all(file.get(), why);
+    return code;
+  };
   try {
     unpack_once(invocation, text("name"), text("folder"), text("mark"));
     if (chdir(text("cwd").c_str()) != 0) process::fail_on("enter the directory", text("cwd"));
   } catch (const std::exception& error) {
-    note(error.what());
-    return process::kCannotRun;
+    return give_up(process::kCannotRun, error.what());
   }
   process::become(command.at(0), command);
   const int why = errno;
-  note(fmt::format("cannot run {}: {}", quote(command.front()), std::strerror(why)));
-  return why == ENOENT ? process::kNotFound : process::kCannotRun;
+  return give_up(why == ENOENT ? process::kNotFound : process::kCannotRun,
+                 fmt::format("cannot run {}: {}", quote(command.front()), std::strerror(why)));
 }
 
 }  // namespace schedd::helper

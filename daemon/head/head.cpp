@@ -80,7 +80,7 @@ struct Head::Parts {
                own_names(settings, net::is_loopback(address.host)), net::is_loopback(address.host)),
         sessions(loop, engine, credentials, settings.node_timeout),
         relay(engine, sessions),
-        stalls(engine),
+        stalls(engine, stored_stalls(store)),
         farewell(loop),
         url("http://" + net::to_string({public_host(settings, address.host), server->port()})) {
     add_cluster_routes(router, engine, stalls,

@@ -14,6 +14,17 @@ auto key_of(const StallReport& report) {
 
 }  // namespace
 
+std::vector<StallReport> stored_stalls(Store& store) {
+  return store.stalls_since(process::wall_clock() - kKeptAfterJob, limits::kStallSeries);
+}
+
+StallBook::StallBook(Engine& engine, const std::vector<StallReport>& stored) : engine_(engine) {
+  for (const StallReport& sum : stored) {
+    sums_[key_of(sum)] = sum.stalls;
+    last_alive_[sum.task.job] = process::steady_clock();
+  }
+}
+
 void StallBook::add(const Call& call, StallReport report) {
   next_.calls.push_back(call);
   next_.reports.push_back(std::move(report));

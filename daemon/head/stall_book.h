@@ -12,7 +12,8 @@ namespace schedd::head {
 /// /metrics shows. None of it passes through the core.
 class StallBook {
  public:
-  explicit StallBook(Engine& engine) : engine_(engine) {}
+  /// Starts from the sums that stored_stalls() gave.
+  StallBook(Engine& engine, const std::vector<StallReport>& stored);
 
   /// Answers the call once the report is on disk.
   void add(const Call& call, StallReport report);
@@ -42,5 +43,8 @@ class StallBook {
   std::map<JobId, Duration> last_alive_;
   Duration last_forgetting_{};
 };
+
+/// Those that /metrics showed before the head stopped.
+std::vector<StallReport> stored_stalls(Store& store);
 
 }  // namespace schedd::head

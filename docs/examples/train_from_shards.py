@@ -57,16 +57,18 @@ def main() -> None:
 
     for epoch in range(first_epoch, options.epochs):
         correct_and_seen = torch.zeros(2)
-        for batch in shard.iter_batches(16, "torch", shuffle=True, epoch=epoch):
-            optimizer.zero_grad()
-            scores = model(batch["pixels"].float())
-            nn.functional.cross_entropy(scores, batch["label"]).backward()
-            optimizer.step()
-            correct = scores.argmax(dim=1) == batch["label"]
-            correct_and_seen += torch.tensor([correct.sum(), len(correct)])
-            step += 1
-            if step % STEPS_BETWEEN_CHECKPOINTS == 0:
-                save_checkpoint()
+        # A resume at the very end of an epoch may leave fewer rows than there are ranks.
+        with model.join():
+            for batch in shard.iter_batches(16, "torch", shuffle=True, epoch=epoch):
+                optimizer.zero_grad()
+                scores = model(batch["pixels"].float())
+                nn.functional.cross_entropy(scores, batch["label"]).backward()
+                optimizer.step()
+                correct = scores.argmax(dim=1) == batch["label"]
+                correct_and_seen += torch.tensor([correct.sum(), len(correct)])
+                step += 1
+                if step % STEPS_BETWEEN_CHECKPOINTS == 0:
+                    save_checkpoint()
         save_checkpoint()
         dist.all_reduce(correct_and_seen)
         right, seen = correct_and_seen.tolist()

@@ -47,6 +47,14 @@ Descriptor Cache::open(const std::string& name) const {
   return file;
 }
 
+Descriptor Cache::pin(const std::string& name) const {
+  Descriptor file = open(name);
+  struct stat status {};
+  const bool is_kept = file && flock(file.get(), LOCK_SH) == 0 && fstat(file.get(), &status) == 0 &&
+                       status.st_nlink > 0;
+  return is_kept ? std::move(file) : Descriptor();
+}
+
 std::optional<std::string> Cache::get(const std::string& name, std::size_t size) const {
   const Descriptor file = open(name);
   if (!file) return std::nullopt;
@@ -65,17 +73,17 @@ void Cache::put(const std::string& name, std::string_view bytes) const {
   }
 }
 
-void Cache::put(const std::string& name, std::int64_t size,
-                const std::function<void(int)>& fill) const {
+Descriptor Cache::put(const std::string& name, std::int64_t size,
+                      const std::function<void(int)>& fill) const {
   if (cost_of(size) > limit_) {
     fail(ErrorCode::limit_reached,
-         "a file of {} does not fit in this node's cache of {}; raise its agent's --cache-size",
+         "{} do not fit in this node's cache of {}; raise its agent's --cache-size",
          format_size(size), format_size(limit_));
   }
   reserve(cost_of(size));
   const Path draft = path_of("draft-" + process::random_hex(8));
-  const Descriptor file = process::open_file(draft, O_WRONLY | O_CREAT | O_EXCL);
-  if (!file) process::fail_on("write", draft);
+  Descriptor file = process::open_file(draft, O_RDWR | O_CREAT | O_EXCL);
+  if (!file || flock(file.get(), LOCK_SH) != 0) process::fail_on("write", draft);
   try {
     fill(file.get());
     if (rename(draft.c_str(), path_of(name).c_str()) != 0) process::fail_on("write", path_of(name));
@@ -83,6 +91,7 @@ void Cache::put(const std::string& name, std::int64_t size,
     unlink(draft.c_str());
     throw;
   }
+  return file;
 }
 
 void Cache::reserve(std::int64_t size) const {
@@ -97,6 +106,12 @@ void Cache::reserve(std::int64_t size) const {
   const bool is_known = pread(tally.get(), &used, sizeof used, 0) == sizeof used;
   // A tenth more than is needed, so that the folder is seldom listed.
   if (!is_known || used + size > limit_) used = shrink_to(limit_ - limit_ / 10 - size);
+  if (used + size > limit_) {
+    fail(ErrorCode::limit_reached,
+         "this node's cache of {} is full of files that batches are using; raise its agent's "
+         "--cache-size, or use smaller batches",
+         format_size(limit_));
+  }
   used += size;
   if (pwrite(tally.get(), &used, sizeof used, 0) != sizeof used) process::fail_on("write", path);
 }
@@ -116,7 +131,9 @@ std::int64_t Cache::shrink_to(std::int64_t size) const {
   std::ranges::sort(entries);
   for (const auto& [seconds, nanoseconds, cost, name] : entries) {
     if (used <= size) break;
-    if (unlink(path_of(name).c_str()) == 0) used -= cost;
+    const Descriptor file = process::open_file(path_of(name), O_RDWR);
+    const bool is_pinned = file && flock(file.get(), LOCK_EX | LOCK_NB) != 0;
+    if (!is_pinned && unlink(path_of(name).c_str()) == 0) used -= cost;
   }
   return used;
 }

@@ -22,11 +22,14 @@ class Cache {
 
   /// Counts as a use. Empty if it is not there.
   process::Descriptor open(const std::string& name) const;
+  /// The same, and the file stays for as long as the descriptor does.
+  process::Descriptor pin(const std::string& name) const;
   std::optional<std::string> get(const std::string& name, std::size_t size) const;
   /// Does nothing if it cannot: a cache is only a saving.
   void put(const std::string& name, std::string_view bytes) const;
-  /// Has `fill` write `size` bytes to a descriptor. Throws if the file cannot be kept.
-  void put(const std::string& name, std::int64_t size, const std::function<void(int)>& fill) const;
+  /// Has `fill` write `size` bytes to a descriptor. Returns the file pinned, or throws.
+  process::Descriptor put(const std::string& name, std::int64_t size,
+                          const std::function<void(int)>& fill) const;
 
  private:
   void reserve(std::int64_t size) const;

@@ -74,8 +74,7 @@ bool DatasetReader::is_intact_here(const SourceFile& file) {
   return problems_with(file, file.slices).empty();
 }
 
-bool DatasetReader::is_intact_in_cache(const std::string& name, const SourceFile& file) const {
-  const process::Descriptor kept = cache_.open(name);
+bool DatasetReader::is_intact(const process::Descriptor& kept, const SourceFile& file) const {
   if (!kept || lseek(kept.get(), 0, SEEK_END) != file.size) return false;
   std::string bytes;
   for (std::int64_t number = file.slices.begin; number < file.slices.end; ++number) {
@@ -87,8 +86,8 @@ bool DatasetReader::is_intact_in_cache(const std::string& name, const SourceFile
   return true;
 }
 
-std::string DatasetReader::path_to(const SourceFile& file) {
-  if (is_intact_here(file)) return file.path;
+WholeFile DatasetReader::whole(const SourceFile& file) {
+  if (is_intact_here(file)) return {file.path, process::Descriptor()};
   if (file.size == 0 && !index_.summary().uploaded && sight_of(file) == Sight::changed) {
     throw error_about(file, Sight::changed);
   }
@@ -96,15 +95,19 @@ std::string DatasetReader::path_to(const SourceFile& file) {
   const std::string extension = process::Path(file.path).extension();
   const std::string name = fmt::format("file-{}-{:016x}{}", key_.id, data::checksum_of(file.path),
                                        extension.size() <= kLongestExtension ? extension : "");
-  if (!is_intact_in_cache(name, file)) {
-    cache_.put(name, file.size, [&](int descriptor) {
+  WholeFile kept{cache_.path_of(name), cache_.pin(name)};
+  if (is_intact(kept.pin, file)) return kept;
+  try {
+    kept.pin = cache_.put(name, file.size, [&](int descriptor) {
       for (std::int64_t number = file.slices.begin; number < file.slices.end; ++number) {
-        if (!process::write_all(descriptor, read(number)))
-          process::fail_on("write", cache_.path_of(name));
+        if (!process::write_all(descriptor, read(number))) process::fail_on("write", kept.path);
       }
     });
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::limit_reached) throw;
+    fail(error.code(), "cannot fetch {}: {}", printable(file.path), error.what());
   }
-  return cache_.path_of(name);
+  return kept;
 }
 
 std::vector<std::string> DatasetReader::problems_with(const SourceFile& file, Span slices) {

@@ -12,6 +12,12 @@ struct DatasetKey {
   std::int64_t index_bytes = 0;
 };
 
+/// Where the whole of a file can be opened: at its own path, or in the cache while the pin lasts.
+struct WholeFile {
+  std::string path;
+  process::Descriptor pin;
+};
+
 /// Gets a dataset's bytes from the nearest place that has them right: this machine's own files or
 /// uploaded copy, the cache, or another node. Threads may share it.
 class DatasetReader {
@@ -23,8 +29,7 @@ class DatasetReader {
   const Cache& cache() const { return cache_; }
 
   std::string read(std::int64_t slice);
-  /// A path at which the whole of a file can be opened: its own, or one in the cache.
-  std::string path_to(const data::SourceFile& file);
+  WholeFile whole(const data::SourceFile& file);
 
   /// What is wrong with a file where it is kept, whatever the cache has. Every copy of an upload is
   /// read.
@@ -36,7 +41,7 @@ class DatasetReader {
   std::string fetch(std::int64_t number, const data::Slice& slice,
                     const std::optional<Error>& local);
   bool is_intact_here(const data::SourceFile& file);
-  bool is_intact_in_cache(const std::string& name, const data::SourceFile& file) const;
+  bool is_intact(const process::Descriptor& kept, const data::SourceFile& file) const;
 
   DatasetKey key_;
   Cache cache_;

@@ -114,7 +114,9 @@ std::string Peers::fetch(std::int64_t number, const data::Slice& slice) {
         problems.push_back(
             fmt::format("the copy on {} is out of reach", join(known.out_of_reach, " and ")));
       }
-      if (problems.empty()) problems.emplace_back("no node that is up has it as it was added");
+      if (problems.empty())
+        problems.emplace_back(
+            "no node that is up has it as it was added; it may have changed or moved");
       fail(ErrorCode::failed, "{}", join(problems, "; "));
     }
     std::this_thread::sleep_for(pause);

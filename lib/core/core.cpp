@@ -29,7 +29,7 @@ Core::Core(Snapshot stored, std::int64_t nonce)
       nodes_(std::move(stored.nodes)),
       groups_(std::move(stored.groups), nodes_, queue_, counters_, effects_),
       pools_(std::move(stored.pools), std::move(stored.kept_places), groups_, queue_, effects_),
-      datasets_(std::move(stored.datasets), nonce, nodes_, effects_),
+      datasets_(std::move(stored.datasets), nonce, nodes_, away_, effects_),
       jobs_(stored, nonce, nodes_, groups_, pools_, datasets_, queue_, counters_, effects_) {}
 
 NodeId Core::join(NodeSpec spec, const std::vector<RankReport>& reports, Instant now) {

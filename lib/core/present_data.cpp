@@ -25,7 +25,8 @@ constexpr std::array<std::string_view, kStages.size()> kAdvice{
     "--block-size so that the first window fills sooner",
     "parsing is too slow; use batch_format='numpy' or 'torch' rather than 'records', and give each "
     "rank another CPU",
-    "collate_fn is too slow; raise prefetch_batches, move the work to a DataLoader's workers with "
+    "collate_fn is too slow; raise prefetch_batches, spread the work over more of a DataLoader's "
+    "workers with "
     "to_torch(), or do it once, before training",
     "finalize_fn is too slow; keep prefetch_batches above 0, pin memory in collate_fn, and copy "
     "with non_blocking=True",
@@ -71,12 +72,17 @@ RankStallsView present(const StallReport& report) {
   return view;
 }
 
-DatasetUse use_of(const JobSpec& spec, const std::string& asked) {
+DatasetUse use_of(const Datasets& datasets, const JobSpec& spec, const std::string& asked) {
   for (const auto member : {&DatasetUse::alias, &DatasetUse::name}) {
     const auto found = std::ranges::find(spec.datasets, asked, member);
     if (found != spec.datasets.end()) return *found;
   }
-  return {asked, asked};
+  if (spec.datasets.empty() || datasets.by_name().contains(asked)) return {asked, asked};
+  std::vector<std::string> aliases;
+  aliases.reserve(spec.datasets.size());
+  for (const DatasetUse& use : spec.datasets) aliases.push_back(use.alias);
+  fail(ErrorCode::not_found, "there is no dataset {}, in this job or beyond; {}", quote(asked),
+       suggest(asked, aliases));
 }
 
 }  // namespace
@@ -145,7 +151,8 @@ Sources sources_of(const Core& core, const Dataset& dataset) {
 
 ShardHandle handle_for(const Core& core, const ShardRequest& request, std::optional<TaskId> task) {
   const JobSpec* spec = task ? &core.jobs().spec_of(task->job) : nullptr;
-  const DatasetUse use = use_of(spec != nullptr ? *spec : JobSpec(), request.dataset);
+  const DatasetUse use =
+      use_of(core.datasets(), spec != nullptr ? *spec : JobSpec(), request.dataset);
   const Dataset& dataset = core.datasets().named(use.name);
 
   std::int64_t rank = request.process_rank;

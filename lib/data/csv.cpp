@@ -27,6 +27,15 @@ bool read_whole(std::string_view text, Number& number) {
   return error == std::errc() && end == text.data() + text.size();
 }
 
+Kind kind_of_word(std::string_view text) {
+  if (text.size() > std::string_view("false").size()) return kText;
+  const std::string word = lower(text);
+  if (word == "true" || word == "false") return kBoolean;
+  // How R, spreadsheets and databases write a missing number. In a column of text it stays as it
+  // is.
+  return word == "na" || word == "n/a" || word == "#n/a" || word == "null" ? kNull : kText;
+}
+
 bool has_decimal_comma(std::string_view text) {
   const std::size_t comma = text.find(',');
   if (comma == kNowhere || comma == 0 || comma + 1 == text.size()) return false;
@@ -106,11 +115,12 @@ bool CsvScanner::next() {
   return false;
 }
 
-void write_csv_row(std::span<const Cell> cells, bool has_decimal_commas, std::string& out) {
+void write_csv_row(std::span<const Cell> cells, std::span<const Column> columns, std::string& out) {
   // Without a quote, it would be taken for a blank row.
   bool must_quote = std::ranges::all_of(cells, &Cell::is_blank);
   for (const Cell& cell : cells) {
-    if (has_decimal_commas && has_decimal_comma(trim(cell.raw))) {
+    if (!columns.empty() && columns[&cell - cells.data()].type == Type::float64 &&
+        !cell.is_blank()) {
       out += replace_all(std::string(cell.raw), ",", ".");
     } else if (std::exchange(must_quote, false) || needs_quotes(cell.raw)) {
       out += '"';
@@ -129,7 +139,7 @@ std::string csv_header(const std::vector<Column>& columns) {
   names.reserve(columns.size());
   for (const Column& column : columns) names.push_back({column.name});
   std::string line;
-  if (!names.empty()) write_csv_row(names, false, line);
+  if (!names.empty()) write_csv_row(names, {}, line);
   return line;
 }
 
@@ -146,8 +156,7 @@ Kind kind_of_cell(std::string_view text) {
   }
   if (double number = 0; read_whole(text, number)) return kFloat;
   if (is_digit(digits[0])) return has_decimal_comma(text) ? kDecimalComma : kText;
-  const bool may_be_boolean = text.size() == 4 || text.size() == 5;
-  return may_be_boolean && (lower(text) == "true" || lower(text) == "false") ? kBoolean : kText;
+  return kind_of_word(text);
 }
 
 std::int64_t integer_in_cell(std::string_view text) {

@@ -50,8 +50,9 @@ class CsvScanner {
   std::size_t end_ = 0;
 };
 
-/// Appends one record in the form of Rows.
-void write_csv_row(std::span<const Cell> cells, bool has_decimal_commas, std::string& out);
+/// Appends one record in the form of Rows. For a file with decimal commas, give its `columns`: in
+/// those of numbers, the commas become points.
+void write_csv_row(std::span<const Cell> cells, std::span<const Column> columns, std::string& out);
 /// The header line of a dataset with these columns.
 std::string csv_header(const std::vector<Column>& columns);
 

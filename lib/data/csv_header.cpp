@@ -22,6 +22,7 @@ struct Record {
   std::vector<std::string> cells;
   std::size_t start = 0;
   std::size_t end = 0;
+  bool has_spaces_between = false;
 
   /// Less the empty cells that a spreadsheet pads a row with.
   std::size_t filled() const {
@@ -41,6 +42,15 @@ struct Sample {
   std::optional<BadRecord> fault;
 };
 
+bool has_space_after_each(std::string_view line, const Layout& layout) {
+  Layout bare = layout;
+  bare.has_quotes = false;
+  CsvScanner scanner(line, bare);
+  if (layout.separator == ' ' || !scanner.next() || scanner.cells().size() == 1) return false;
+  return std::all_of(scanner.cells().begin() + 1, scanner.cells().end(),
+                     [](const Cell& cell) { return cell.raw.starts_with(' '); });
+}
+
 Sample sample_of(std::string_view text, bool is_all, const Layout& layout) {
   Sample sample{layout};
   // Spaces before a quote are allowed here; the header shows whether the file has such spaces.
@@ -53,6 +63,8 @@ Sample sample_of(std::string_view text, bool is_all, const Layout& layout) {
     while (sample.records.size() < kSampledRecords && scanner.next()) {
       Record& record = sample.records.emplace_back(Record{{}, scanner.start(), scanner.end()});
       for (const Cell& cell : scanner.cells()) record.cells.emplace_back(trim(cell.text(scratch)));
+      record.has_spaces_between =
+          has_space_after_each(text.substr(record.start, record.end - record.start), layout);
       const std::size_t width = record.cells.size();
       if (std::pair(++widths[width], width) > std::pair(sample.agreeing, sample.width)) {
         sample.agreeing = widths[width];
@@ -110,6 +122,21 @@ Sample choose_separator(std::string_view text, bool is_all, std::string_view can
   return std::move(best);
 }
 
+[[noreturn]] void refuse_to_guess(const Record& record) {
+  throw BadRecord(
+      record.start,
+      "this could be a title or the header; give --skip-lines with the number of lines above the "
+      "header, "
+      "which may be 0, or for a single column a --delimiter that the file does not use");
+}
+
+/// Whether it could head the table as well as any row below it.
+bool is_full_header(const Sample& sample, const Record& record) {
+  const bool is_phrase = sample.width == 1 && record.cells.front().find(' ') != std::string::npos;
+  return record.filled() == sample.width && has_only_names(record) && !is_phrase &&
+         !record.cells.front().starts_with('#');
+}
+
 /// Whether the record, which has another below it, stands above the header.
 bool is_title(const Sample& sample, std::size_t number) {
   const Record& record = sample.records[number];
@@ -119,7 +146,10 @@ bool is_title(const Sample& sample, std::size_t number) {
   const bool numbers_start_later = has_only_names(below) && number + 2 < sample.records.size() &&
                                    has_number(sample.records[number + 2]) &&
                                    sample.records[number + 2].start == below.end;
-  if (is_set_apart && numbers_start_later) return true;
+  if (is_set_apart && numbers_start_later) {
+    if (is_full_header(sample, record)) refuse_to_guess(record);
+    return true;
+  }
   const bool is_comment = record.cells.front().starts_with('#');
   if (is_comment && (record.cells.size() != sample.width || numbers_start_later)) return true;
   if (sample.width == 1) return false;
@@ -129,16 +159,13 @@ bool is_title(const Sample& sample, std::size_t number) {
     return other.filled() > filled && other.cells.size() == sample.width;
   });
   if (wider == rest.end() || !has_only_names(*wider)) return false;
-  // One word over rows of words may as well head a single column whose values hold the separator.
-  const bool is_one_word =
-      record.cells.size() == 1 && record.cells.front().find(' ') == std::string::npos;
-  if (is_one_word && !is_set_apart && std::ranges::none_of(rest, has_number)) {
-    throw BadRecord(
-        record.start,
-        "this could be a title, or the header of a single column; give --skip-lines for a "
-        "title, or a --delimiter that the file does not use");
+  // Over rows of words, it may as well head a single column whose values hold the separator.
+  const bool is_one_word = record.cells.front().find(' ') == std::string::npos;
+  if (record.cells.size() == 1 && (is_one_word || wider->has_spaces_between) && !is_set_apart &&
+      std::ranges::none_of(rest, has_number)) {
+    refuse_to_guess(record);
   }
-  // Likewise, a header that only lacks a name is no title.
+  // A header that only lacks a name is no title.
   return filled == 1 || is_set_apart || numbers_start_later ||
          record.cells.size() + 1 < sample.width;
 }
@@ -186,18 +213,9 @@ std::vector<std::string> names_in(const Record& header, std::size_t width) {
   return names;
 }
 
-bool has_space_after_each(std::string_view line, const Layout& layout) {
-  Layout bare = layout;
-  bare.has_quotes = false;
-  CsvScanner scanner(line, bare);
-  if (layout.separator == ' ' || !scanner.next() || scanner.cells().size() == 1) return false;
-  return std::all_of(scanner.cells().begin() + 1, scanner.cells().end(),
-                     [](const Cell& cell) { return cell.raw.starts_with(' '); });
-}
-
 }  // namespace
 
-CsvHeader find_csv_header(std::string_view text, bool is_all, const TextHints& hints) {
+CsvHeader find_csv_header(std::string_view text, bool is_all, bool is_tsv, const TextHints& hints) {
   // Excel's own way of naming the separator.
   constexpr std::size_t kNoticeBytes = 5;
   const bool is_told = text.starts_with("sep=") && text.find_first_of("\r\n") == kNoticeBytes;
@@ -205,6 +223,11 @@ CsvHeader find_csv_header(std::string_view text, bool is_all, const TextHints& h
   if (hints.delimiter) candidates = *hints.delimiter;
 
   Sample sample = choose_separator(text, is_all, candidates, hints);
+  // A file may be misnamed, but then its first line shows that.
+  if (is_tsv && candidates.size() > 1 && !sample.records.empty() &&
+      sample.records.front().cells.size() == 1) {
+    sample = choose_separator(text, is_all, "\t", hints);
+  }
   if (is_told && !sample.records.empty()) sample.records.erase(sample.records.begin());
   if (sample.records.empty()) {
     if (sample.fault) throw BadRecord(*sample.fault);
@@ -215,8 +238,7 @@ CsvHeader find_csv_header(std::string_view text, bool is_all, const TextHints& h
   const Record& header = sample.records[is_given ? 0 : header_in(sample)];
   CsvHeader found{sample.layout};
   found.layout.has_decimal_commas = hints.decimal == ',';
-  found.layout.has_space_after_separator =
-      has_space_after_each(text.substr(header.start, header.end - header.start), sample.layout);
+  found.layout.has_space_after_separator = header.has_spaces_between;
   found.names = hints.no_header ? names_in({.start = header.start}, header.cells.size())
                                 : names_in(header, std::max<std::size_t>(header.filled(), 1));
   found.end = hints.no_header ? header.start : header.end;

@@ -29,7 +29,7 @@ struct CsvHeader {
 
 /// Finds the separator and the header from the start of a file, or all of it. What could be read
 /// in two ways is a BadRecord that names the flag which settles it.
-CsvHeader find_csv_header(std::string_view text, bool is_all, const TextHints& hints);
+CsvHeader find_csv_header(std::string_view text, bool is_all, bool is_tsv, const TextHints& hints);
 
 /// Layout::order for a file with these `names`. Unset unless they are the same as those `wanted`,
 /// letter case aside.

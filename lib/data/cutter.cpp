@@ -54,6 +54,14 @@ std::string too_long(Format format) {
                      format_size(limits::kRecordBytes), or_else);
 }
 
+/// Rather than a list on each line.
+bool is_one_json_list(std::string_view text) {
+  if (!text.starts_with('[')) return false;
+  const std::size_t line_end = text.find_first_of("\r\n");
+  if (line_end == kNowhere) return trim(text.substr(1)).starts_with('{');
+  return !trim(text.substr(0, line_end)).ends_with(']');
+}
+
 bool is_utf8_by_name(const std::string& encoding) {
   return lower(encoding) == "utf-8" || lower(encoding) == "utf8";
 }
@@ -99,20 +107,21 @@ void Cutter::read_top(const TextHints& hints) {
   const bool is_all = ends_within(kTopBytes);
   if (top.substr(0, 4).find('\0') != kNowhere) {
     throw BadRecord(
-        0, "this is not UTF-8 text; if it is UTF-16 without a mark, give --encoding UTF-16LE");
+        0, fmt::format(
+               "this is not UTF-8 text; if it is UTF-16 without a mark, give --encoding UTF-16{}",
+               top.front() == '\0' ? "BE" : "LE"));
   }
   if (top.find('\n') == kNowhere && top.find('\r') != kNowhere) file_.layout.line_end = '\r';
   const std::size_t mark = top.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0;
   top_size_ = after_lines(top, mark, hints.skip_lines.value_or(0), is_all);
   const std::string_view rest = top.substr(top_size_);
 
-  if (format_ == Format::jsonl && extension_of(file_.path) == ".json" &&
-      trim(rest).starts_with('[')) {
+  if (format_ == Format::jsonl && is_one_json_list(trim(rest))) {
     throw BadRecord(
         0, "this is one JSON list, not a value on each line; convert it with: jq -c '.[]'");
   }
   if (format_ != Format::csv) return;
-  CsvHeader header = find_csv_header(rest, is_all, hints);
+  CsvHeader header = find_csv_header(rest, is_all, extension_of(file_.path) == ".tsv", hints);
   if (const auto offset = find_bad_utf8(rest.substr(0, header.end))) {
     throw BadRecord(*offset, "this is not UTF-8; give the file's --encoding, such as windows-1252");
   }
@@ -145,7 +154,7 @@ std::size_t Cutter::measure_piece() {
   for (std::size_t size = size_;; size = std::min(2 * size, most)) {
     const std::string_view bytes = look(size);
     if (ends_within(size)) {
-      if (format_ == Format::tar && !bytes.empty()) check_tar_ending(bytes);
+      if (format_ == Format::tar && (!bytes.empty() || offset_ == 0)) check_tar_ending(bytes);
       return bytes.size();
     }
     if (const std::size_t whole = whole_records_in(bytes, format_, file_.layout)) return whole;

@@ -5,6 +5,7 @@
 #include <zlib.h>
 #include <zstd.h>
 
+#include <algorithm>
 #include <array>
 
 #include "base/error.h"
@@ -166,10 +167,14 @@ class Unzstd : public Filter {
 };
 
 iconv_t open_converter(const std::string& encoding) {
-  // What follows a slash would tell iconv to drop or guess at what it cannot convert.
-  iconv_t converter =
-      iconv_open("UTF-8", encoding.find('/') == std::string::npos ? encoding.c_str() : "?");
-  if (reinterpret_cast<std::intptr_t>(converter) == -1) {
+  // An empty name is the locale's, and a slash tells iconv to drop or guess at what it cannot
+  // convert.
+  iconv_t converter = nullptr;
+  const bool is_plain = !encoding.empty() && std::ranges::all_of(encoding, [](unsigned char c) {
+    return std::isalnum(c) != 0 || c == '-' || c == '_';
+  });
+  if (is_plain) converter = iconv_open("UTF-8", encoding.c_str());
+  if (!is_plain || reinterpret_cast<std::intptr_t>(converter) == -1) {
     bad_input("{} is not a known encoding; 'iconv -l' lists them", quote(encoding));
   }
   return converter;

@@ -120,7 +120,8 @@ std::string write_index(const Summary& summary, const std::vector<SourceFile>& f
 Index::Index(std::int64_t size, Read read) : size_(size), read_(std::move(read)) {
   const auto start = plain_at<Start>(0);
   if (start.version != Start().version) {
-    fail(ErrorCode::failed, "the dataset was added by a newer schedd; run that release here too");
+    fail(ErrorCode::failed,
+         "the dataset's index is damaged, or was made by a newer schedd than this one");
   }
   const std::string bytes = bytes_at(sizeof start, start.summary_bytes);
   Reader{bytes}(summary_);

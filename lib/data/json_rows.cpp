@@ -107,7 +107,11 @@ class JsonRows::Parser {
   }
 
   void count(std::string_view name, element value, Census& census) const {
-    if (!value.is_array()) return census.add(name, kind_of(value));
+    if (!value.is_array()) {
+      const Kind kind = kind_of(value);
+      return kind == kText ? census.add_text(name, std::string_view(value))
+                           : census.add(name, kind);
+    }
     unsigned kinds = 0;
     std::uint32_t length = 0;
     for (const element item : simdjson::dom::array(value)) {

@@ -2,9 +2,26 @@
 
 #include <fnmatch.h>
 
+#include <clocale>
+
 #include "base/text.h"
 
 namespace schedd::data {
+namespace {
+
+bool is_stars(std::string_view part) {
+  return part.size() >= 2 && part.find_first_not_of('*') == std::string_view::npos;
+}
+
+/// To git such a pattern matches nothing, and to fnmatch itself.
+bool has_open_bracket(std::string_view pattern) {
+  for (std::size_t at = 0; at < pattern.size(); at += pattern[at] == '\\' ? 2 : 1) {
+    if (pattern[at] == '[' && pattern.find(']', at + 2) == std::string_view::npos) return true;
+  }
+  return false;
+}
+
+}  // namespace
 
 bool matches_glob(std::string_view pattern, std::string_view path) {
   const std::vector<std::string_view> parts = split(pattern, '/');
@@ -14,11 +31,11 @@ bool matches_glob(std::string_view pattern, std::string_view path) {
   reached[0] = true;
   for (const std::string_view& part : parts) {
     // At the end it means everything inside a folder, and not the folder itself.
-    const bool may_be_empty = part == "**" && &part != &parts.back();
+    const bool may_be_empty = is_stars(part) && &part != &parts.back();
     std::vector<bool> next(reached.size());
     next[0] = may_be_empty && reached[0];
     for (std::size_t count = 1; count < next.size(); ++count) {
-      if (part == "**") {
+      if (is_stars(part)) {
         next[count] = reached[count - 1] || next[count - 1] || (may_be_empty && reached[count]);
       } else if (reached[count - 1]) {
         next[count] =
@@ -41,7 +58,7 @@ void IgnoreRules::add(const std::string& folder, std::string_view content) {
               .is_for_folders = line.ends_with('/')};
     if (rule.is_exception) line.remove_prefix(1);
     if (rule.is_for_folders) line.remove_suffix(1);
-    if (line.empty()) continue;
+    if (line.empty() || has_open_bracket(line)) continue;
     rule.pattern = line.find('/') == std::string_view::npos ? "**/" : "";
     rule.pattern += line.substr(line.starts_with('/') ? 1 : 0);
     rules_.push_back(std::move(rule));
@@ -51,7 +68,12 @@ void IgnoreRules::add(const std::string& folder, std::string_view content) {
 bool IgnoreRules::ignores(std::string_view path, bool is_folder) const {
   for (auto rule = rules_.rbegin(); rule != rules_.rend(); ++rule) {
     if ((rule->is_for_folders && !is_folder) || !path.starts_with(rule->folder)) continue;
-    if (matches_glob(rule->pattern, path.substr(rule->folder.size()))) return !rule->is_exception;
+    // Git's `?` is one byte, whatever the locale.
+    static locale_t bytewise = newlocale(LC_ALL_MASK, "C", nullptr);
+    locale_t before = uselocale(bytewise);
+    const bool matches = matches_glob(rule->pattern, path.substr(rule->folder.size()));
+    uselocale(before);
+    if (matches) return !rule->is_exception;
   }
   return false;
 }

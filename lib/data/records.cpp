@@ -122,12 +122,13 @@ std::size_t whole_records_in(std::string_view bytes, Format format, const Layout
   return scanner.end();
 }
 
-Rows split_records(std::string bytes, Format format, const Layout& layout, std::size_t columns) {
+Rows split_records(std::string bytes, Format format, const Layout& layout,
+                   std::span<const Column> columns) {
   Rows rows;
   if (format == Format::csv) {
     rows.bytes.reserve(bytes.size());
-    for_each_csv_row(bytes, layout, columns, [&](std::span<const Cell> cells) {
-      write_csv_row(cells, layout.has_decimal_commas, rows.bytes);
+    for_each_csv_row(bytes, layout, columns.size(), [&](std::span<const Cell> cells) {
+      write_csv_row(cells, layout.has_decimal_commas ? columns : columns.first(0), rows.bytes);
       rows.end_row();
     });
   } else if (format == Format::tar) {
@@ -173,7 +174,7 @@ void Inspector::inspect_csv(std::string_view bytes, const Layout& layout, Census
       Kind kind = kind_of_cell(cells[i].raw);
       if (kind == kDecimalComma && layout.has_decimal_commas) kind = kFloat;
       if (kind == kDecimalComma && layout.separator == ',') kind = kText;
-      census.add(names_[i], kind);
+      kind == kText ? census.add_text(names_[i], cells[i].raw) : census.add(names_[i], kind);
     }
   });
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -12,8 +13,8 @@ namespace schedd::data {
 /// How many bytes of whole records `bytes` starts with, given that more follows it.
 std::size_t whole_records_in(std::string_view bytes, Format format, const Layout& layout);
 
-/// `columns` is how many a CSV dataset has.
-Rows split_records(std::string bytes, Format format, const Layout& layout, std::size_t columns);
+Rows split_records(std::string bytes, Format format, const Layout& layout,
+                   std::span<const Column> columns);
 
 /// Checks records and counts what is in them. One thread uses it at a time.
 class Inspector {

@@ -6,6 +6,7 @@
 #include <array>
 #include <utility>
 
+#include "base/text.h"
 #include "model/limits.h"
 
 namespace schedd::data {
@@ -49,13 +50,24 @@ Census::Tally* Census::find_or_add(std::string_view name, std::pair<Origin, std:
   return &tallies_[found->second];
 }
 
-void Census::add(std::string_view column, Kind kind, std::uint32_t length) {
+Census::Tally* Census::count(std::string_view column, Kind kind, std::uint32_t length) {
   Tally* tally = find_or_add(column, {origin_, tallies_.size()});
-  if (tally == nullptr) return;
+  if (tally == nullptr) return nullptr;
   tally->kinds |= kind;
   if (std::exchange(tally->last_row, rows_) != rows_) ++tally->rows;
+  if (is_within(kind, kInteger | kWideInteger | kFloat)) ++tally->numbers;
   tally->shortest = std::min(tally->shortest, length);
   tally->longest = std::max(tally->longest, length);
+  return tally;
+}
+
+void Census::add(std::string_view column, Kind kind, std::uint32_t length) {
+  count(column, kind, length);
+}
+
+void Census::add_text(std::string_view column, std::string_view text) {
+  Tally* tally = count(column, kText, 0);
+  if (tally != nullptr && tally->texts++ == 0) tally->example = quote(text);
 }
 
 void Census::merge(const Census& other) {
@@ -68,6 +80,9 @@ void Census::merge(const Census& other) {
     ours->first_seen = std::min(ours->first_seen, theirs.first_seen);
     ours->kinds |= theirs.kinds;
     ours->rows += theirs.rows;
+    ours->numbers += theirs.numbers;
+    if (ours->texts == 0) ours->example = theirs.example;
+    ours->texts += theirs.texts;
     ours->shortest = std::min(ours->shortest, theirs.shortest);
     ours->longest = std::max(ours->longest, theirs.longest);
   }
@@ -95,6 +110,22 @@ std::vector<Column> Census::columns(Format format) const {
   columns.reserve(ordered.size());
   for (const Tally& tally : ordered) columns.push_back(column_of(tally, format));
   return columns;
+}
+
+std::vector<std::string> Census::warnings() const {
+  constexpr std::int64_t kNumbersForEachText = 3;
+  constexpr std::size_t kMostWarnings = 5;
+  std::vector<std::string> warnings;
+  for (const Tally& tally : tallies_) {
+    if (tally.texts == 0 || tally.numbers < kNumbersForEachText * tally.texts) continue;
+    warnings.push_back(
+        fmt::format("the column {} has {} but also text in {}, such as {}, so batches will not "
+                    "have it as numbers",
+                    quote(tally.name), count_of(tally.numbers, "number"),
+                    count_of(tally.texts, "row"), tally.example));
+    if (warnings.size() == kMostWarnings) break;
+  }
+  return warnings;
 }
 
 std::optional<std::string> Census::column_with_decimal_commas() const {

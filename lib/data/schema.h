@@ -54,6 +54,8 @@ class Census {
   void start_row();
   /// `length` is a list's.
   void add(std::string_view column, Kind kind, std::uint32_t length = 0);
+  /// The same for text, of which it keeps an example.
+  void add_text(std::string_view column, std::string_view text);
   /// For a row that has no named columns.
   void give_up() { has_columns_ = false; }
   void merge(const Census& other);
@@ -63,6 +65,8 @@ class Census {
   std::vector<Column> columns(Format format) const;
   /// One that holds only numbers, some with a decimal comma.
   std::optional<std::string> column_with_decimal_commas() const;
+  /// One for each column that would be numbers but for a few values, such as a row of totals.
+  std::vector<std::string> warnings() const;
 
  private:
   struct Tally {
@@ -71,12 +75,16 @@ class Census {
     unsigned kinds = 0;
     std::int64_t rows = 0;
     std::int64_t last_row = 0;
+    std::int64_t numbers = 0;
+    std::int64_t texts = 0;
+    std::string example;
     std::uint32_t shortest = UINT32_MAX;
     std::uint32_t longest = 0;
   };
 
   Tally* find_or_add(std::string_view name, std::pair<Origin, std::size_t> seen);
   Column column_of(const Tally& tally, Format format) const;
+  Tally* count(std::string_view column, Kind kind, std::uint32_t length);
 
   Origin origin_;
   std::vector<Tally> tallies_;

@@ -25,8 +25,12 @@ std::vector<std::string> names_read_by(const Job& job, const JobSpec& spec) {
 }  // namespace
 
 Datasets::Datasets(std::vector<Dataset> stored, std::int64_t first_version, const Nodes& nodes,
-                   Effects& effects)
-    : table_(std::move(stored)), nodes_(nodes), effects_(effects), version_(first_version) {
+                   const std::set<NodeId>& away, Effects& effects)
+    : table_(std::move(stored)),
+      nodes_(nodes),
+      away_(away),
+      effects_(effects),
+      version_(first_version) {
   for (const auto& [id, dataset] : table_.live()) {
     if (dataset.ready) by_name_[dataset.name] = id;
     if (dataset.expires_at) expiries_.emplace(*dataset.expires_at, id);
@@ -64,7 +68,7 @@ const Dataset* Datasets::twin_of(const Dataset& draft) const {
   }
   const auto has_it = [&](const std::string& name) {
     const Node* node = nodes_.named(name);
-    return node != nullptr && !node->lost &&
+    return node != nullptr && !node->lost && !away_.contains(node->id) &&
            (awaited_.contains(node->id) || holders_of(other.id).contains(node->id));
   };
   const bool is_lost = !other.stored_on.empty() && std::ranges::none_of(other.stored_on, has_it);
@@ -80,7 +84,8 @@ std::vector<std::string> Datasets::choose_nodes(int copies) const {
   }
   std::vector<std::pair<std::int64_t, std::string>> choices;
   for (const auto& [id, node] : nodes_.table().live()) {
-    if (node.takes_work()) choices.emplace_back(kept[node.spec.name], node.spec.name);
+    if (node.takes_work() && !away_.contains(id))
+      choices.emplace_back(kept[node.spec.name], node.spec.name);
   }
   if (choices.empty()) {
     fail(ErrorCode::conflict, "an upload is kept on nodes, and none is up; start an agent first");

@@ -15,7 +15,7 @@ class Datasets {
  public:
   /// `first_version` must differ from that of every earlier start.
   Datasets(std::vector<Dataset> stored, std::int64_t first_version, const Nodes& nodes,
-           Effects& effects);
+           const std::set<NodeId>& away, Effects& effects);
 
   const Table<Dataset>& table() const { return table_; }
   TableChanges<Dataset> take_changes() { return table_.take_changes(); }
@@ -69,6 +69,8 @@ class Datasets {
 
   Table<Dataset> table_;
   const Nodes& nodes_;
+  /// The nodes whose agents have hung up.
+  const std::set<NodeId>& away_;
   Effects& effects_;
   std::map<std::string, std::string> by_name_;
   std::set<std::pair<Instant, std::string>> expiries_;

@@ -15,11 +15,11 @@ std::int64_t divide_up(std::int64_t dividend, std::int64_t divisor) {
   return (dividend + divisor - 1) / divisor;
 }
 
-Spans rest_of_epoch(std::int64_t rows, const std::vector<Resume>& resumes, Mode mode) {
+Spans rest_of_epoch(std::int64_t rows, const std::vector<Resume>& resumes) {
   Spans rest;
   if (rows > 0) rest.push_back({0, rows});
   for (const Resume& resume : resumes) {
-    rest = Deal(std::move(rest), mode, resume.split).rest_after(resume.batches);
+    rest = Deal(std::move(rest), resume.mode, resume.split).rest_after(resume.batches);
   }
   return rest;
 }
@@ -59,7 +59,7 @@ Deal::Deal(Spans positions, Mode mode, Split split)
 }
 
 Deal::Deal(std::int64_t rows, const std::vector<Resume>& resumes, Mode mode, Split split)
-    : Deal(rest_of_epoch(rows, resumes, mode), mode, split) {}
+    : Deal(rest_of_epoch(rows, resumes), mode, split) {}
 
 Span Deal::run_of(std::int64_t rank) const {
   if (mode_ == Mode::replicate) return {0, size_};

@@ -29,6 +29,7 @@ struct Split {
 struct Resume {
   Split split;
   std::int64_t batches = 0;
+  Mode mode = Mode::exact;
 };
 
 /// Some positions, dealt to ranks as consecutive runs.

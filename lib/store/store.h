@@ -57,6 +57,8 @@ class Store {
   std::vector<Stalls> put_stalls(const std::vector<StallReport>& reports);
   /// Summed over tasks and readers.
   Stalls stalls_of_rank(JobId job, const std::string& dataset, std::int64_t rank);
+  /// Summed in the same way, for the jobs that had not ended by `cutoff`.
+  std::vector<StallReport> stalls_since(Instant cutoff, int most);
   /// Summed over readers, those that were blocked longest first.
   std::vector<StallReport> worst_stalls(JobId job, int most);
 

@@ -23,6 +23,18 @@ Stalls stalls_in(const Query& query) {
   return stalls;
 }
 
+/// Each row has the sums, and then a job, a task, a dataset and a rank.
+std::vector<StallReport> sums_in(Query& query) {
+  std::vector<StallReport> sums;
+  while (query.step()) {
+    sums.push_back({.task = {JobId{query.integer(kStallColumns)}, query.integer(kStallColumns + 1)},
+                    .dataset = std::string(query.text(kStallColumns + 2)),
+                    .rank = query.integer(kStallColumns + 3),
+                    .stalls = stalls_in(query)});
+  }
+  return sums;
+}
+
 Query& bind_reader(Query& query, const StallReport& report) {
   query.bind(report.task.job.value).bind(report.dataset).bind(report.rank);
   return query.bind(report.task.index).bind(report.reader);
@@ -85,20 +97,22 @@ Stalls Store::stalls_of_rank(JobId job, const std::string& dataset, std::int64_t
   return stalls_in(query);
 }
 
+std::vector<StallReport> Store::stalls_since(Instant cutoff, int most) {
+  Query query =
+      database_.query(fmt::format("SELECT {}, job, 0, dataset, rank FROM stalls WHERE job IN "
+                                  "(SELECT id FROM job_records WHERE ended_at IS NULL OR ended_at "
+                                  "> ?) GROUP BY job, dataset, rank LIMIT ?",
+                                  kStallSums));
+  return sums_in(query.bind(cutoff.time_since_epoch().count()).bind(most));
+}
+
 std::vector<StallReport> Store::worst_stalls(JobId job, int most) {
   Query query = database_.query(fmt::format(
-      "SELECT {}, task, dataset, rank FROM stalls WHERE job = ? GROUP BY dataset, rank, task "
+      "SELECT {}, job, task, dataset, rank FROM stalls WHERE job = ? GROUP BY dataset, rank, task "
       "ORDER BY total(production_wait + data_transfer + batching + format + collating + finalize + "
       "other) DESC LIMIT ?",
       kStallSums));
-  std::vector<StallReport> sums;
-  for (query.bind(job.value).bind(most); query.step();) {
-    sums.push_back({.task = {job, query.integer(kStallColumns)},
-                    .dataset = std::string(query.text(kStallColumns + 1)),
-                    .rank = query.integer(kStallColumns + 2),
-                    .stalls = stalls_in(query)});
-  }
-  return sums;
+  return sums_in(query.bind(job.value).bind(most));
 }
 
 }  // namespace schedd

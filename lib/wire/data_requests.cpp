@@ -82,10 +82,10 @@ ShardRequest read_shard_request(const Document& document) {
   if (const auto field = keys["world_size"]) {
     request.world_size = field->integer(1, limits::kWorldSize);
   }
-  if (const auto field = keys["process_rank"]) {
+  if (const auto field = keys["process_rank"]; field && !request.rank) {
     request.process_rank = field->integer(0, limits::kWorldSize - 1);
   }
-  if (const auto field = keys["process_world_size"]) {
+  if (const auto field = keys["process_world_size"]; field && !request.world_size) {
     request.process_world_size = field->integer(1, limits::kWorldSize);
   }
   if (const auto field = keys["mode"]) request.mode = field->text();

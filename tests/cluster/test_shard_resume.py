@@ -115,8 +115,8 @@ FROZEN_STATE = {
     "seed": 7,
     "epoch": 2,
     "resumes": [
-        {"world_size": 4, "batch_size": 16, "drop_last": False, "batches": 3},
-        {"world_size": 3, "batch_size": 7, "drop_last": False, "batches": 4},
+        {"world_size": 4, "batch_size": 16, "drop_last": False, "batches": 3, "mode": "exact"},
+        {"world_size": 3, "batch_size": 7, "drop_last": False, "batches": 4, "mode": "exact"},
     ],
 }
 FROZEN_REST = [
@@ -230,9 +230,18 @@ def test_a_state_from_another_dataset_is_refused(solo, shard):
             shards_of(1, name, state=state)
 
 
-def test_a_state_from_another_mode_is_refused(shard):
-    with pytest.raises(schedd.BadInput, match=r"'exact'.*'pad'"):
-        shards_of(1, mode="pad", state=state_after(shard, 3))
+def test_the_state_of_a_split_shard_is_refused_by_a_replicated_one(shard):
+    with pytest.raises(schedd.BadInput, match=r"'exact'.*'replicate'"):
+        shards_of(1, mode="replicate", state=state_after(shard, 3))
+
+
+def test_a_rest_that_is_too_small_for_the_ranks_can_be_padded(shard):
+    batches = shard.iter_batches(97)
+    next(batches)
+
+    resumed = shards_of(5, mode="pad", state=shard.state_dict())
+
+    assert [ids_of(rank.iter_batches()) for rank in resumed] == [[97], [98], [99], [97], [98]]
 
 
 def test_a_resumed_epoch_cannot_change_its_order(shard):

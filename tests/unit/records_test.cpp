@@ -21,6 +21,7 @@ std::string records_of(const std::string& content, Format format, std::size_t si
   data::SourceFile file{.path = scratch / "file", .size = std::ssize(content)};
   data::Cutter cutter(file, format, {}, size);
   data::Inspector inspector(format, cutter.names());
+  const std::vector<data::Column> columns(cutter.names().size());
   std::string whole;
   std::string records;
   while (auto piece = cutter.next()) {
@@ -29,7 +30,7 @@ std::string records_of(const std::string& content, Format format, std::size_t si
     if (!piece->has_records) continue;
     data::Census census;
     inspector.inspect(piece->bytes, file.layout, census);
-    const data::Rows rows = split_records(piece->bytes, format, file.layout, cutter.names().size());
+    const data::Rows rows = split_records(piece->bytes, format, file.layout, columns);
     REQUIRE(std::ssize(rows) == census.rows());
     records += rows.bytes;
   }

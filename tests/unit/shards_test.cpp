@@ -111,20 +111,22 @@ TEST_CASE("every row comes once, in as many batches on every rank, through any c
     const SomeSlices slices = random_slices(dice);
     const Numbers rows =
         rows_in_order(slices, shards::seed_of_epoch(dice.chance(60), seed, dice.below(3)));
-    const Mode mode =
-        dice.pick(std::vector{Mode::exact, Mode::exact, Mode::drop, Mode::pad, Mode::replicate});
+    const bool is_split = dice.chance(85);
     Numbers times_given(rows.size());
     std::vector<shards::Resume> resumes;
     for (std::int64_t stops = dice.below(5);; --stops) {
       const shards::Split split{1 + dice.below(9), 1 + dice.below(dice.pick(Numbers{3, 50})),
                                 dice.chance(15)};
+      const Mode mode =
+          is_split ? dice.pick(std::vector{Mode::exact, Mode::exact, Mode::drop, Mode::pad})
+                   : Mode::replicate;
       const Deal deal(std::ssize(rows), resumes, mode, split);
       const std::int64_t all = deal.batches_of(0);
       const std::int64_t batches = stops == 0 ? all : dice.below(all + 1);
       const std::int64_t left = std::ranges::count(times_given, 0);
       if (deal.warning()) REQUIRE((split.batch_size == 1 || left < split.world_size));
       take_batches(deal, mode, split, batches, rows, times_given);
-      resumes.push_back({split, batches});
+      resumes.push_back({split, batches, mode});
       if (batches < all) continue;
 
       const std::int64_t missing = std::ranges::count(times_given, 0);

@@ -24,6 +24,8 @@ _MARK_BYTES = 8
 _ERROR_FRAME = 2
 # The helper is this many batches ahead of what has been read from it.
 _BATCHES_AHEAD = 2
+# A DataLoader asks each worker for this many ahead, unless it is told otherwise.
+_BATCHES_IN_LOADER = 2
 
 
 class Plan(NamedTuple):
@@ -49,10 +51,11 @@ class Feed:
         position: Position,
         form: str = "records",
         turn: tuple[int, int] = (0, 1),
-        remembered: int = 0,
+        prefetched: int = 0,
+        in_order: bool = True,
     ) -> None:
-        """`turn` is which of how many DataLoader workers this is. Each batch also gets the marks of
-        the `remembered` ones before it, which it may overtake after waiting behind them."""
+        """`turn` is which of how many DataLoader workers this is."""
+        in_loader = _BATCHES_IN_LOADER if turn[1] > 1 else 0
         options = {
             "handle": json.dumps({**handle, **position.order._asdict()}),
             "batch-size": position.batch_size,
@@ -60,6 +63,7 @@ class Feed:
             "form": form,
             "worker": turn[0],
             "workers": turn[1],
+            "held": _BATCHES_AHEAD + prefetched + in_loader,
         }
         words = [f"--{key}={value}" for key, value in options.items()]
         resumes = [",".join(str(int(number)) for number in resume) for resume in position.resumes]
@@ -76,6 +80,8 @@ class Feed:
         assert self._process.stdin is not None and self._process.stdout is not None
         self._demands = self._process.stdin
         self._frames = self._process.stdout
+        # A batch that may overtake others has first waited behind them, so it gets their marks too.
+        remembered = 0 if in_order else prefetched
         self._earlier: collections.deque[list[int]] = collections.deque(maxlen=remembered)
         self.has_delivered = False
 

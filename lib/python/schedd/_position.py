@@ -12,6 +12,8 @@ LARGEST = 2**63 - 1
 # The helper takes no more.
 MOST_RESUMES = 1000
 _STATE_VERSION = 1
+# In the order that the helper numbers them.
+_MODES = ("exact", "drop", "pad", "replicate")
 
 
 class Order(NamedTuple):
@@ -27,6 +29,7 @@ class Resume(NamedTuple):
     batch_size: int
     drop_last: bool
     batches: int
+    mode: int
 
 
 class Position:
@@ -60,15 +63,15 @@ def whole_number(value: Any, name: str, least: int, most: int = LARGEST) -> int:
 def save(handle: Mapping[str, Any], position: Position, batches: int) -> dict[str, Any]:
     resumes = list(position.resumes)
     if batches > 0:
-        world_size = handle["world_size"]
-        resumes.append(Resume(world_size, position.batch_size, position.drop_last, batches))
+        split = handle["world_size"], position.batch_size, position.drop_last
+        resumes.append(Resume(*split, batches, _MODES.index(handle["mode"])))
     return {
         "version": _STATE_VERSION,
         "dataset": handle["dataset"],
         "fingerprint": handle["fingerprint"],
         "mode": handle["mode"],
         **position.order._asdict(),
-        "resumes": [resume._asdict() for resume in resumes],
+        "resumes": [{**resume._asdict(), "mode": _MODES[resume.mode]} for resume in resumes],
     }
 
 
@@ -84,7 +87,7 @@ def load(handle: Mapping[str, Any], state: Mapping[str, Any]) -> Position:
         return Position(order, tuple(_resume_from(item) for item in state["resumes"]))
     except KeyError as error:
         raise BadInput(f"this is not a shard's state_dict(): it has no {error}") from None
-    except TypeError:
+    except (TypeError, ValueError):
         raise BadInput("this is not a shard's state_dict()") from None
 
 
@@ -96,7 +99,8 @@ def _check_fits(handle: Mapping[str, Any], state: Mapping[str, Any]) -> None:
             f"this state is from another dataset, {state['dataset']!r} as it was then, whose rows "
             f"or block size differ from those of {handle['dataset']!r}; start the epoch afresh"
         )
-    if state["mode"] != handle["mode"]:
+    # The others differ only in how an epoch ends, so one can take over from another.
+    if (state["mode"] == "replicate") != (handle["mode"] == "replicate"):
         raise BadInput(
             f"this state is from a shard in the mode {state['mode']!r}, and this one is in "
             f"{handle['mode']!r}; ask for the shard with that mode"
@@ -109,4 +113,5 @@ def _resume_from(item: Mapping[str, Any]) -> Resume:
         whole_number(item["batch_size"], "the state's batch_size", 1),
         bool(item["drop_last"]),
         whole_number(item["batches"], "the state's batches", 0),
+        _MODES.index(item["mode"]),
     )

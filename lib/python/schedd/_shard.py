@@ -195,7 +195,7 @@ class Shard:
     @property
     def _book(self) -> StallBook:
         if self._own_book is None or self._own_book.process != os.getpid():
-            self._own_book = StallBook(self.dataset, self.rank)
+            self._own_book = StallBook(self.dataset, self.rank, turn_of_this_process()[1])
         return self._own_book
 
     def _position_for(self, options: Options) -> Position:
@@ -264,8 +264,7 @@ class Shard:
         form, convert = choose_format(options.batch_format)
         worker, workers = turn_of_this_process()
         depth = options.prefetch_batches
-        remembered = 0 if options.preserve_order else depth
-        feed = Feed(self.handle, position, form, (worker, workers), remembered)
+        feed = Feed(self.handle, position, form, (worker, workers), depth, options.preserve_order)
         cleanup.callback(feed.close)
         plan = feed.read_plan()
         self.dropped_rows = plan.dropped_rows

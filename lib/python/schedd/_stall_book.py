@@ -18,7 +18,9 @@ _PATIENCE_S = 2.0
 
 
 class StallBook:
-    def __init__(self, dataset: str, rank: int) -> None:
+    def __init__(self, dataset: str, rank: int, workers: int) -> None:
+        """`workers` is how many processes of a DataLoader read the shard side by side."""
+        self._workers = workers
         self.process = os.getpid()
         self._names = {"dataset": dataset, "rank": rank, "reader": os.urandom(8).hex()}
         # Reentrant, since collecting garbage can end a loop on any thread at any moment.
@@ -68,6 +70,10 @@ class StallBook:
     def _send(self) -> None:
         figures = self.stats()
         del figures["blocked_total_s"]
+        # The head adds up the workers, and their time passes only once.
+        figures["total_s"] /= self._workers
+        for stage in figures["blocked_s"]:
+            figures["blocked_s"][stage] /= self._workers
         self._sending_since = time.monotonic()
         # Training must not fail for the sake of its figures.
         with contextlib.suppress(Error), contextlib.closing(Head(Locator())) as head:

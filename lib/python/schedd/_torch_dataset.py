@@ -66,7 +66,7 @@ class TorchDataset(IterableDataset[Any]):
         return position
 
     def on_state_loaded(self, loaded: Position) -> None:
-        rows = [(*loaded.order, len(loaded.resumes)), *loaded.resumes]
+        rows = [(*loaded.order, len(loaded.resumes), 0), *loaded.resumes]
         self._state[: len(rows)] = torch.tensor(rows, dtype=torch.int64)
         self._loads_seen += 1
         self._loads.fill_(self._loads_seen)
@@ -76,10 +76,10 @@ class TorchDataset(IterableDataset[Any]):
         if self._loads_seen == int(self._loads):
             return
         self._loads_seen = int(self._loads)
-        shuffle, seed, epoch, count = self._state[0].tolist()
+        shuffle, seed, epoch, count, _ = self._state[0].tolist()
         resumes = tuple(
-            Resume(world_size, batch_size, bool(drop_last), batches)
-            for world_size, batch_size, drop_last, batches in self._state[1 : 1 + count].tolist()
+            Resume(world_size, batch_size, bool(drop_last), *rest)
+            for world_size, batch_size, drop_last, *rest in self._state[1 : 1 + count].tolist()
         )
         self._shard._loaded = Position(Order(bool(shuffle), seed, epoch), resumes)
 
