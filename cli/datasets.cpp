@@ -84,7 +84,7 @@ auto in_helper(const char* verb) {
 std::vector<flags::Flag> add_flags() {
   return {
       {"format", "FORMAT", "lines, jsonl, csv, tar or files (by the extension)"},
-      {"block-size", "SIZE", "The size of a block; a shuffle mixes four at a time (16MiB)"},
+      {"block-size", "SIZE", "The size of a block; a shuffle's window is 4 times this (16MiB)"},
       {"upload", "", "Copy the data to nodes, for a cluster that does not see the files"},
       {"copies", "N", "With --upload: keep it on N nodes, if there are as many (2)"},
       {"encoding", "NAME", "Of text that is not UTF-8 and has no mark, such as windows-1252"},

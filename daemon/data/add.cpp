@@ -1,15 +1,14 @@
-// Adding a dataset, or the snapshot of a job's folder: index, upload, and give it its name.
+// Adding a dataset, or the snapshot of a job's folder.
 #include <algorithm>
-#include <csignal>
 
 #include "base/size.h"
 #include "base/text.h"
 #include "helper/find_files.h"
 #include "helper/indexer.h"
 #include "helper/invocation.h"
+#include "helper/publish.h"
 #include "model/limits.h"
 #include "model/names.h"
-#include "process/status_line.h"
 
 namespace schedd::helper {
 namespace {
@@ -18,12 +17,6 @@ using blocks::HeadLink;
 using wire::Field;
 
 constexpr int kUsualCopies = 2;
-constexpr std::int64_t kIndexBytesInCall = 32 * kIndexPageBytes;
-constexpr std::size_t kUploadBytesInCall = 2 * kMiB;
-/// For the nodes to say whether they see the files.
-constexpr Duration kSurveyWait = std::chrono::seconds(2);
-
-volatile std::sig_atomic_t interrupted = 0;
 
 char character_in(const Field& field) {
   const std::string text = field.text();
@@ -44,8 +37,9 @@ data::TextHints hints_from(const wire::Keys& keys) {
   if (const auto field = keys["skip_lines"]) hints.skip_lines = field->integer(0, kMiB);
   if (const auto field = keys["delimiter"]) hints.delimiter = character_in(*field);
   if (const auto field = keys["decimal"]) {
-    hints.decimal = character_in(*field);
-    if (hints.decimal != ',' && hints.decimal != '.') field->refuse("give ',' or '.'");
+    const char mark = character_in(*field);
+    hints.decimal = mark;
+    if (mark != ',' && mark != '.') field->refuse("give ',' or '.'");
   }
   return hints;
 }
@@ -71,66 +65,6 @@ std::int64_t block_size_in(const Field& field) {
   return size;
 }
 
-void upload(HeadLink& head, const DatasetView& draft, const data::Index& index) {
-  blocks::Peers peers(head, draft.id);
-  const Sources nodes = peers.sources();
-  if (!nodes.out_of_reach.empty()) {
-    fail(ErrorCode::failed,
-         "node {} was to keep the upload, and does not answer; see its agent's log",
-         nodes.out_of_reach.front());
-  }
-  const process::StatusLine line;
-  std::string unsent;
-  std::int64_t sent = 0;
-  const auto send = [&] {
-    if (interrupted != 0) fail(ErrorCode::failed, "interrupted; nothing was added");
-    const std::string part = unsent.substr(0, kUploadBytesInCall);
-    for (const Source& node : nodes.sources) peers.upload_to(node, sent, part);
-    unsent.erase(0, part.size());
-    sent += std::ssize(part);
-    line.draw(fmt::format("uploading {} {} of {}", process::progress_bar(sent, draft.bytes),
-                          format_size(sent), format_size(draft.bytes)));
-  };
-  blocks::LocalSlices files(index, nullptr, 1);
-  for (std::int64_t slice = 0; slice < index.summary().slices; ++slice) {
-    unsent += files.read(slice);
-    while (unsent.size() >= kUploadBytesInCall) send();
-  }
-  send();
-  for (const Source& node : nodes.sources) peers.seal(node, draft.bytes);
-}
-
-DatasetView publish(HeadLink& head, const std::string& name, const Indexed& indexed, int copies) {
-  auto draft = head.fetch<DatasetView>(
-      {"POST", "/v1/drafts", wire::encode(DraftRequest{name, indexed.contents, copies})});
-  if (draft.ready) return draft;
-  const std::string path = "/v1/drafts/" + draft.id;
-  // A first interrupt takes the draft away, and a second leaves at once.
-  for (const int signal : {SIGINT, SIGTERM}) {
-    std::signal(signal, [](int caught) {
-      interrupted = 1;
-      std::signal(caught, SIG_DFL);
-    });
-  }
-  try {
-    for (std::int64_t at = 0; at < std::ssize(indexed.index); at += kIndexBytesInCall) {
-      head.call({"PUT", fmt::format("{}/index/{}", path, at / kIndexPageBytes),
-                 indexed.index.substr(at, kIndexBytesInCall)});
-    }
-    if (copies > 0) upload(head, draft, data::Index(indexed.index));
-    return head.fetch<DatasetView>({.method = "POST",
-                                    .target = path + "/finish?wait=" + format_duration(kSurveyWait),
-                                    .held_for = kSurveyWait});
-  } catch (const Error& error) {
-    try {
-      head.call({"DELETE", path});
-    } catch (const Error&) {
-      // The head removes an old draft by itself.
-    }
-    throw;
-  }
-}
-
 /// Before the files are read, which may take long.
 void check_name_is_free(HeadLink& head, const std::string& name,
                         const std::vector<std::string>& paths) {
@@ -149,8 +83,8 @@ void check_name_is_free(HeadLink& head, const std::string& name,
 void tell_of(const DatasetView& dataset, const std::vector<std::string>& passed_over,
              bool as_json) {
   if (!passed_over.empty()) {
-    note(fmt::format("passed over {} of another kind than {}, such as {}",
-                     count_of(passed_over.size(), "file"), dataset.format, passed_over.front()));
+    note(fmt::format("passed over {} of another kind than the rest, such as {}",
+                     count_of(passed_over.size(), "file"), passed_over.front()));
   }
   for (const std::string& warning : dataset.warnings) note("warning: " + warning);
   if (as_json) return print(wire::encode(dataset) + "\n");
@@ -207,7 +141,8 @@ int add_dataset(const Invocation& invocation) {
 int take_snapshot(const Invocation& invocation) {
   const std::string folder = absolute_path(invocation.operands().at(0));
   std::vector<data::SourceFile> files = find_snapshot_files(folder);
-  if (files.empty()) bad_input("{} has nothing in it that git would not ignore", printable(folder));
+  if (files.empty())
+    bad_input("{} has nothing in it that .gitignore does not name", printable(folder));
   const Indexed indexed = index_files(
       std::move(files), {.format = data::Format::snapshot, .uploaded = true, .root = folder});
   HeadLink head(invocation.locator());

@@ -157,6 +157,7 @@ void feed(const Invocation& invocation, Timeline& timeline) {
   blocks::HeadLink head(invocation.locator());
   blocks::DatasetReader reader(head, {handle.dataset, handle.id, handle.index_bytes},
                                handle.shuffle);
+  if (handle.shuffle) warn_of_small_cache(reader);
   const shards::Order order(reader.index(),
                             shards::seed_of_epoch(handle.shuffle, handle.seed, handle.epoch));
   Turns turns(deal, request);

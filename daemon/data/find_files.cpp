@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "base/size.h"
 #include "base/text.h"
+#include "blocks/local_slices.h"
 #include "data/path_patterns.h"
 #include "model/limits.h"
 #include "process/files.h"
@@ -22,12 +23,12 @@ using data::Format;
 using data::SourceFile;
 using process::Path;
 
-constexpr std::int64_t kNanoseconds = 1'000'000'000;
+constexpr std::size_t kMostPatterns = 1'000'000;
 
 SourceFile file_from(std::string path, const struct stat& status) {
   return {.path = std::move(path),
           .size = S_ISREG(status.st_mode) ? status.st_size : 0,
-          .modified_ns = status.st_mtim.tv_sec * kNanoseconds + status.st_mtim.tv_nsec,
+          .modified_ns = blocks::time_of_change(status),
           .mode = status.st_mode};
 }
 
@@ -52,6 +53,8 @@ std::vector<std::string> names_in(const std::string& folder) {
 class Walk {
  public:
   std::vector<SourceFile> files;
+  /// Two paths to one folder, if there are any.
+  std::optional<std::pair<std::string, std::string>> twins;
 
   void visit(const std::string& path, bool was_named) {
     const struct stat status = status_of(path);
@@ -64,6 +67,8 @@ class Walk {
     } else if (S_ISDIR(status.st_mode)) {
       const auto [entry, is_new] = above_.emplace(status.st_dev, status.st_ino);
       if (!is_new) return;
+      const auto [earlier, is_first] = folders_.emplace(*entry, path);
+      if (!is_first && !twins) twins = {earlier->second, path};
       for (const std::string& name : names_in(path)) {
         if (!is_clutter(name)) visit(Path(path) / name, false);
       }
@@ -75,22 +80,38 @@ class Walk {
 
  private:
   static bool is_clutter(const std::string& name) {
-    return name.starts_with('.') || name == "_SUCCESS" || name == "__MACOSX" || name == "Thumbs.db";
+    return name.starts_with('.') || name == "_SUCCESS" || name == "__MACOSX" ||
+           name == "Thumbs.db" || name == "desktop.ini";
   }
 
   std::set<std::pair<dev_t, ino_t>> above_;
+  std::map<std::pair<dev_t, ino_t>, std::string> folders_;
 };
+
+/// Of `b,c`, or of a range such as `008..011`.
+std::vector<std::string> choices_in(const std::string& braced) {
+  const std::size_t dots = braced.find("..");
+  const auto first = to_integer(braced.substr(0, dots));
+  const auto last = dots == std::string::npos ? std::nullopt : to_integer(braced.substr(dots + 2));
+  std::vector<std::string> choices;
+  if (!first || !last) {
+    for (const std::string_view choice : split(braced, ',')) choices.emplace_back(choice);
+    return choices;
+  }
+  for (std::int64_t number = *first; number <= *last && choices.size() <= kMostPatterns; ++number) {
+    choices.push_back(fmt::format("{:0{}}", number, braced.starts_with('0') ? dots : 1));
+  }
+  return choices;
+}
 
 /// `a{b,c}` gives `ab` and `ac`.
 void expand_braces(const std::string& pattern, std::vector<std::string>& patterns) {
-  constexpr std::size_t kMostPatterns = 10'000;
   const std::size_t close = pattern.find('}');
   const std::size_t open = close == std::string::npos ? close : pattern.rfind('{', close);
   if (patterns.size() == kMostPatterns)
     bad_input("a glob's braces may give at most {} patterns", kMostPatterns);
   if (open == std::string::npos) return patterns.push_back(pattern);
-  for (const std::string_view choice :
-       split(std::string_view(pattern).substr(open + 1, close - open - 1), ',')) {
+  for (const std::string& choice : choices_in(pattern.substr(open + 1, close - open - 1))) {
     expand_braces(fmt::format("{}{}{}", pattern.substr(0, open), choice, pattern.substr(close + 1)),
                   patterns);
   }
@@ -116,7 +137,11 @@ std::set<std::string> expand(const std::string& pattern) {
   std::vector<std::string> patterns;
   expand_braces(pattern, patterns);
   std::set<std::string> paths;
-  for (const std::string& one : patterns) add_matches(one, paths);
+  for (const std::string& one : patterns) {
+    // One that is spelt out, as the shards of a range are, must be there.
+    if (one.find_first_of("*?[") == std::string::npos) status_of(one);
+    add_matches(one, paths);
+  }
   if (paths.empty())
     bad_input("{}: no file matches this pattern", printable(absolute_path(pattern)));
   return paths;
@@ -136,18 +161,26 @@ bool is_about_data(const SourceFile& file) {
 }
 
 Format guess_format(const std::vector<SourceFile>& files, bool has_folder) {
+  const auto kind_of = [](const SourceFile& file) {
+    return data::format_of_file(file.path).value_or(Format::files);
+  };
   const SourceFile* first = nullptr;
   for (const SourceFile& file : files) {
     if (has_folder && is_about_data(file)) continue;
     if (first == nullptr) first = &file;
-    if (data::format_of_file(file.path) != data::format_of_file(first->path)) {
+    if (kind_of(file) != kind_of(*first)) {
       bad_input("{} and {} are of different kinds; name only the files to read, or give --format",
                 printable(first->path), printable(file.path));
     }
   }
   if (first == nullptr) first = &files.front();
   if (const auto format = data::format_of_file(first->path)) return *format;
+  const auto parquet = std::ranges::find(
+      files, ".parquet", [](const auto& file) { return data::extension_of(file.path); });
+  if (parquet != files.end()) data::refuse_parquet(parquet->path);
   if (has_folder) return Format::files;
+  // This refuses the archives and compressions that no format would help with.
+  data::coding_of_file(first->path);
   bad_input(
       "{}: its extension does not say what it holds; give --format lines, jsonl, csv, tar or files",
       printable(first->path));
@@ -155,16 +188,63 @@ Format guess_format(const std::vector<SourceFile>& files, bool has_folder) {
 
 /// Takes out of a folder's files those that its user cannot have meant.
 void narrow(std::vector<SourceFile>& files, Format format, std::vector<std::string>& passed_over) {
-  const auto fits = [&](const SourceFile& file) {
-    if (is_about_data(file)) return false;
-    return format == Format::files || (data::extension_of(file.path) != ".parquet" &&
-                                       data::format_of_file(file.path) == format);
+  const auto keep = [&](const auto& fits) {
+    if (std::ranges::none_of(files, fits)) return;
+    for (const SourceFile& file : files) {
+      if (!fits(file)) passed_over.push_back(file.path);
+    }
+    std::erase_if(files, std::not_fn(fits));
   };
-  if (std::ranges::none_of(files, fits)) return;
-  for (const SourceFile& file : files) {
-    if (!fits(file)) passed_over.push_back(file.path);
+  keep(std::not_fn(is_about_data));
+  keep([&](const SourceFile& file) {
+    const auto own = data::format_of_file(file.path);
+    return own == format || (!own && format == Format::files);
+  });
+  // Beside .jsonl files, a .json file describes them.
+  if (format == Format::jsonl)
+    keep([](const SourceFile& file) { return data::extension_of(file.path) != ".json"; });
+}
+
+/// What one file or folder that was named gave.
+struct Named {
+  std::vector<SourceFile> files;
+  bool is_folder = false;
+};
+
+std::vector<Named> walk_all(const std::vector<std::string>& paths) {
+  std::vector<Named> parts;
+  for (const std::string& given : paths) {
+    for (const std::string& path :
+         is_glob(given) ? expand(given) : std::set{absolute_path(given)}) {
+      Walk walk;
+      walk.visit(path, true);
+      if (walk.twins) {
+        bad_input("{} and {} are one folder, whose rows would come twice; name just one of them",
+                  printable(walk.twins->first), printable(walk.twins->second));
+      }
+      if (walk.files.empty() && !is_glob(given))
+        bad_input("{} has no files in it", printable(path));
+      if (walk.files.empty()) continue;
+      const bool is_folder = walk.files.front().path != path;
+      parts.push_back({std::move(walk.files), is_folder});
+    }
   }
-  std::erase_if(files, std::not_fn(fits));
+  if (parts.empty()) bad_input("{} has no files in it", printable(paths.front()));
+  return parts;
+}
+
+void check_names(const FoundFiles& found) {
+  if (std::ssize(found.files) > limits::kDatasetFiles) {
+    bad_input("there are more than the limit of {} files", limits::kDatasetFiles);
+  }
+  std::unordered_set<std::string_view> seen;
+  for (const SourceFile& file : found.files) {
+    if (!seen.insert(file.path).second) bad_input("{} is named twice", printable(file.path));
+    if (found.format == Format::files && !is_utf8(file.path)) {
+      bad_input("{}: a record cannot hold a name that is not UTF-8; rename it",
+                printable(file.path));
+    }
+  }
 }
 
 /// Gathers a snapshot. Its rules are in terms of `top`, the root of the repository if there is one.
@@ -242,22 +322,8 @@ std::string absolute_path(const std::string& path) {
 }
 
 FoundFiles find_files(const std::vector<std::string>& paths, std::optional<Format> format) {
-  // What each file or folder that was named gave, and whether it was a folder.
-  std::vector<std::pair<std::vector<SourceFile>, bool>> parts;
-  for (const std::string& given : paths) {
-    for (const std::string& path :
-         is_glob(given) ? expand(given) : std::set{absolute_path(given)}) {
-      Walk walk;
-      walk.visit(path, true);
-      const bool is_folder = walk.files.size() != 1 || walk.files.front().path != path;
-      if (walk.files.empty() && !is_glob(given))
-        bad_input("{} has no files in it", printable(path));
-      if (!walk.files.empty()) parts.emplace_back(std::move(walk.files), is_folder);
-    }
-  }
-  if (parts.empty()) bad_input("{} has no files in it", printable(paths.front()));
-
-  FoundFiles found{format ? *format : guess_format(parts.front().first, parts.front().second)};
+  std::vector<Named> parts = walk_all(paths);
+  FoundFiles found{format ? *format : guess_format(parts.front().files, parts.front().is_folder)};
   for (auto& [files, is_folder] : parts) {
     if (!format && guess_format(files, is_folder) != found.format) {
       bad_input("{} and {} are of different kinds; name only the files to read, or give --format",
@@ -266,17 +332,7 @@ FoundFiles find_files(const std::vector<std::string>& paths, std::optional<Forma
     if (is_folder) narrow(files, found.format, found.passed_over);
     std::ranges::move(std::exchange(files, {}), std::back_inserter(found.files));
   }
-  std::unordered_set<std::string_view> seen;
-  for (const SourceFile& file : found.files) {
-    if (!seen.insert(file.path).second) bad_input("{} is named twice", printable(file.path));
-    if (found.format == Format::files && !is_utf8(file.path)) {
-      bad_input("{}: a record cannot hold a name that is not UTF-8; rename it",
-                printable(file.path));
-    }
-  }
-  if (std::ssize(found.files) > limits::kDatasetFiles) {
-    bad_input("there are more than the limit of {} files", limits::kDatasetFiles);
-  }
+  check_names(found);
   return found;
 }
 

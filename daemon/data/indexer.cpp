@@ -26,7 +26,9 @@ using data::SourceFile;
 constexpr std::int64_t kSlicesInBlock = 32;
 constexpr std::int64_t kSmallestSlice = 4 * kKiB;
 constexpr std::int64_t kBeyondAll = INT64_MAX;
-/// With the usual block size this is 4 GiB, which the usual cache holds.
+/// More compressed data than either is shuffled by file. They agree at the usual block size, and
+/// the usual cache holds as much.
+constexpr std::int64_t kMostScatteredBytes = 4 * kGiB;
 constexpr std::int64_t kMostScatteredSlices = 8192;
 
 /// Cuts the files into slices and inspects them. Each thread takes a file of its own while there
@@ -61,6 +63,16 @@ class Survey {
   std::vector<Slice>& slices() { return slices_; }
   const data::Census& census() const { return census_; }
   const std::vector<std::string>& names() const { return names_; }
+
+  std::vector<std::string> warnings() const {
+    std::vector<std::string> warnings = census_.warnings(settings_.format);
+    if (titles_ == 0) return warnings;
+    warnings.push_back(fmt::format(
+        "took {} for a title above the header{}; if it is not, give --skip-lines", title_,
+        titles_ > 1 ? fmt::format(", and likewise in {}", count_of(titles_ - 1, "other file"))
+                    : ""));
+    return warnings;
+  }
 
  private:
   struct OpenFile {
@@ -125,7 +137,12 @@ class Survey {
     return piece;
   }
 
-  void begin(const data::Cutter& cutter, SourceFile& file) const {
+  void begin(const data::Cutter& cutter, SourceFile& file) {
+    if (!cutter.title().empty()) {
+      const std::lock_guard lock(mutex_);
+      if (titles_++ == 0)
+        title_ = fmt::format("{} in {}", quote(cutter.title()), printable(file.path));
+    }
     if (cutter.names().empty()) return;
     auto order = data::match_columns(names_, cutter.names());
     if (!order) {
@@ -176,6 +193,9 @@ class Survey {
   std::vector<Slice> slices_;
   data::Census census_;
   std::int64_t bytes_done_ = 0;
+  /// How many files have titles, and one of them.
+  std::size_t titles_ = 0;
+  std::string title_;
 };
 
 std::vector<data::Column> columns_of(const Survey& survey, const std::vector<SourceFile>& files,
@@ -247,6 +267,18 @@ std::string fingerprint_of(const data::Summary& summary, const std::vector<Sourc
   return fmt::format("{:016x}", print);
 }
 
+std::string origin_of(const std::vector<SourceFile>& files) {
+  std::uint64_t print = 0;
+  for (const SourceFile& file : files) {
+    const data::Layout& layout = file.layout;
+    const std::string facts =
+        fmt::format("{} {} {} {} {} {}", file.path, file.size, file.coding.encoding,
+                    int{layout.separator}, layout.has_quotes, layout.has_decimal_commas);
+    print = shards::mix(print, data::checksum_of(facts));
+  }
+  return fmt::format("{:016x}", print);
+}
+
 }  // namespace
 
 Indexed index_files(std::vector<SourceFile> files, const IndexSettings& settings) {
@@ -258,15 +290,22 @@ Indexed index_files(std::vector<SourceFile> files, const IndexSettings& settings
   lay_out(slices, files, settings.block_size, contents);
   if (has_whole_files(settings.format)) contents.rows = contents.files;
 
-  std::int64_t streamed = 0;
-  for (const SourceFile& file : files) {
-    if (file.coding.is_stream() && !settings.uploaded)
-      streamed += file.slices.end - file.slices.begin;
+  // The slices that cannot be reached without decoding others.
+  std::int64_t streamed_slices = 0;
+  std::int64_t streamed_bytes = 0;
+  for (const Slice& slice : slices) {
+    if (settings.uploaded || slice.offset == 0 || !files[slice.file].coding.is_stream()) continue;
+    // A header alone is no burden.
+    const std::int64_t first = files[slice.file].slices.begin;
+    if (slices[first].rows == 0 && &slice == &slices[first + 1]) continue;
+    ++streamed_slices;
+    streamed_bytes += slice.size;
   }
   const data::Summary summary{.format = settings.format,
                               .uploaded = settings.uploaded,
-                              .has_streams = streamed > 0,
-                              .shuffles_by_file = streamed > kMostScatteredSlices,
+                              .has_streams = streamed_slices > 0,
+                              .shuffles_by_file = streamed_slices > kMostScatteredSlices ||
+                                                  streamed_bytes > kMostScatteredBytes,
                               .rows = contents.rows,
                               .slices = std::ssize(slices),
                               .files = contents.files,
@@ -276,9 +315,10 @@ Indexed index_files(std::vector<SourceFile> files, const IndexSettings& settings
     contents.columns.push_back({column.name, type_name_of(column)});
   }
   contents.fingerprint = fingerprint_of(summary, files, slices);
+  if (!settings.uploaded) contents.origin = origin_of(files);
   std::string index = data::write_index(summary, files, slices);
   contents.index_bytes = std::ssize(index);
-  std::vector<std::string> warnings = survey.census().warnings();
+  std::vector<std::string> warnings = survey.warnings();
   if (summary.rows == 0) warnings.emplace_back("the files have no records in them");
   if (summary.shuffles_by_file) {
     warnings.emplace_back(

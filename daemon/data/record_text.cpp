@@ -168,6 +168,7 @@ int print_shard(const Invocation& invocation) {
   blocks::HeadLink head(invocation.locator());
   blocks::DatasetReader reader(head, {handle.dataset, handle.id, handle.index_bytes},
                                handle.shuffle);
+  if (handle.shuffle) warn_of_small_cache(reader);
   const shards::Order order(reader.index(),
                             shards::seed_of_epoch(handle.shuffle, handle.seed, handle.epoch));
   if (invocation.wants_json()) {

@@ -5,6 +5,7 @@
 #include "base/size.h"
 #include "data/batches.h"
 #include "data/records.h"
+#include "helper/invocation.h"
 
 namespace schedd::helper {
 namespace {
@@ -144,6 +145,17 @@ void RowStream::take(std::int64_t count, data::Rows& rows, std::size_t enough_by
     if (span.begin == span.end) step.wanted.pop_front();
     if (step.wanted.empty()) finish_step();
   }
+}
+
+void warn_of_small_cache(const blocks::DatasetReader& reader) {
+  const data::Summary& dataset = reader.index().summary();
+  if (!dataset.has_streams || dataset.shuffles_by_file) return;
+  const std::int64_t bytes = reader.index().slice(dataset.slices - 1).stored_at;
+  if (bytes <= reader.cache().limit()) return;
+  note(
+      fmt::format("warning: shuffling compressed files is slow when their {} do not fit in the "
+                  "cache of {}; raise the agent's --cache-size, or add the dataset with --upload",
+                  format_size(bytes), format_size(reader.cache().limit())));
 }
 
 RowStream::NextSpan each_of(Spans spans) {

@@ -65,4 +65,7 @@ class RowStream {
 /// Gives these spans, in order.
 RowStream::NextSpan each_of(Spans spans);
 
+/// Says so if a shuffle of the dataset would decompress its files again and again.
+void warn_of_small_cache(const blocks::DatasetReader& reader);
+
 }  // namespace schedd::helper

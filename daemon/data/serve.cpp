@@ -118,6 +118,7 @@ class DataServer {
 
   bool report(bool must_answer) {
     try {
+      if (must_answer) shelf_.read_catalog();
       Holdings holdings = shelf_.survey();
       holdings.port = port_;
       if (must_answer || holdings.held != reported_) {

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "helper/invocation.h"
 #include "model/names.h"
+#include "process/self.h"
 
 namespace schedd::helper {
 namespace {
@@ -17,6 +18,7 @@ using process::Path;
 constexpr std::int64_t kSampledFiles = 5;
 /// Each of many readers may be part of the way through several compressed files.
 constexpr std::size_t kMostDecoders = 256;
+constexpr Duration kLongestIdle = std::chrono::minutes(2);
 constexpr const char* kIndexRoute = "/v1/agent/indexes";
 
 bool equal_in_constant_time(std::string_view a, std::string_view b) {
@@ -50,25 +52,42 @@ Path Shelf::Item::draft() const {
   return shelf_.copies_ / (entry_.id + ".draft");
 }
 
-const data::Index& Shelf::Item::index() {
+Shelf::Item::Opened::Opened(data::Index pages, const blocks::Cache& cache)
+    : index(std::move(pages)),
+      files(index, index.summary().shuffles_by_file ? nullptr : &cache, kMostDecoders) {}
+
+std::shared_ptr<Shelf::Item::Opened> Shelf::Item::open() {
   const std::lock_guard lock(mutex_);
-  if (!index_) {
-    index_ = open_index(shelf_.head_, shelf_.cache_, kIndexRoute, entry_.id, entry_.index_bytes);
-    files_.emplace(*index_, index_->summary().shuffles_by_file ? nullptr : &shelf_.cache_,
-                   kMostDecoders);
+  if (!opened_) {
+    opened_ = std::make_shared<Opened>(
+        open_index(shelf_.head_, shelf_.cache_, kIndexRoute, entry_.id, entry_.index_bytes),
+        shelf_.cache_);
   }
-  return *index_;
+  last_used_ = process::steady_clock();
+  return opened_;
+}
+
+void Shelf::Item::close_if_idle() {
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  if (lock && process::steady_clock() - last_used_ > kLongestIdle) opened_.reset();
 }
 
 std::string Shelf::Item::read(std::int64_t slice) {
-  const data::Index& opened = index();
-  if (slice < 0 || slice >= opened.summary().slices)
+  const std::shared_ptr<Opened> opened = open();
+  const data::Index& index = opened->index;
+  if (slice < 0 || slice >= index.summary().slices)
     fail(ErrorCode::not_found, "there is no such slice");
-  if (!entry_.stored) return files_->read(slice);
+
   try {
-    return blocks::read_copy(copy(), opened.slice(slice));
+    return entry_.stored ? blocks::read_copy(copy(), index.slice(slice))
+                         : opened->files.read(slice);
   } catch (const Error& error) {
-    if (error.code() == ErrorCode::conflict && opened.summary().format == data::Format::snapshot)
+    if (error.code() == ErrorCode::not_found) {
+      fail(ErrorCode::conflict,
+           "{} has been deleted or moved; put it back, or remove the dataset and add it again",
+           printable(index.file(index.slice(slice).file).path));
+    }
+    if (error.code() == ErrorCode::conflict && index.summary().format == data::Format::snapshot)
       is_spoilt_ = true;
     throw;
   }
@@ -102,7 +121,7 @@ void Shelf::Item::seal(std::int64_t size) const {
 bool Shelf::Item::is_held() {
   if (entry_.stored) return entry_.ready && !is_spoilt_ && exists(copy());
   if (sample_.empty()) {
-    // Not through index(), which would keep pages in memory for a dataset that nobody asks for.
+    // Not through open(), which would keep pages in memory for a dataset that nobody asks for.
     const data::Index pages =
         open_index(shelf_.head_, shelf_.cache_, kIndexRoute, entry_.id, entry_.index_bytes);
     decltype(sample_) sample;
@@ -135,7 +154,7 @@ Shelf::Shelf(blocks::HeadLink& head, std::string node, Path copies)
       copies_(std::move(copies)),
       cache_(blocks::Cache::from_environment()) {}
 
-Holdings Shelf::survey() {
+void Shelf::read_catalog() {
   // Listed first: a copy that appears later belongs to a catalog that is newer than this one.
   std::error_code ignored;
   const std::vector<Path> kept(std::filesystem::directory_iterator(copies_, ignored), {});
@@ -155,8 +174,13 @@ Holdings Shelf::survey() {
     const std::string id = path.stem();
     if (id.starts_with(catalog.id_prefix) && !items.contains(id)) unlink(path.c_str());
   }
-  Holdings holdings{node_, catalog.version};
-  for (const auto& [id, item] : items) {
+  version_ = catalog.version;
+}
+
+Holdings Shelf::survey() {
+  Holdings holdings{node_, version_};
+  for (const auto& [id, item] : items_) {
+    item->close_if_idle();
     try {
       if (item->is_held()) holdings.held.push_back(id);
     } catch (const Error& error) {

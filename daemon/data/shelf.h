@@ -26,7 +26,16 @@ class Shelf {
    private:
     friend class Shelf;
 
-    const data::Index& index();
+    /// What serving takes, which is let go when nobody has asked for a while.
+    struct Opened {
+      Opened(data::Index pages, const blocks::Cache& cache);
+
+      data::Index index;
+      blocks::LocalSlices files;
+    };
+
+    std::shared_ptr<Opened> open();
+    void close_if_idle();
     bool is_held();
     process::Path copy() const;
     process::Path draft() const;
@@ -34,8 +43,8 @@ class Shelf {
     Shelf& shelf_;
     Catalog::Entry entry_;
     std::mutex mutex_;
-    std::optional<data::Index> index_;
-    std::optional<blocks::LocalSlices> files_;
+    std::shared_ptr<Opened> opened_;
+    Duration last_used_{};
     /// A snapshot whose copy is damaged is no longer held, so that its next job uploads it again.
     std::atomic<bool> is_spoilt_ = false;
     /// The few files by which it is judged whether this node sees them all, with an early slice of
@@ -46,8 +55,9 @@ class Shelf {
 
   Shelf(blocks::HeadLink& head, std::string node, process::Path copies);
 
-  /// Reads the catalog, removes the copies that have left it, and looks for the files of the
-  /// others.
+  /// Removes the copies that have left the catalog.
+  void read_catalog();
+  /// Looks for the files of the datasets in it. One thread calls these two.
   Holdings survey();
   /// Refuses unless the head has named the dataset, with this key.
   std::shared_ptr<Item> unlock(const std::string& id, std::string_view key);
@@ -57,6 +67,7 @@ class Shelf {
   std::string node_;
   process::Path copies_;
   blocks::Cache cache_;
+  std::int64_t version_ = 0;
   std::mutex mutex_;
   std::map<std::string, std::shared_ptr<Item>> items_;
 };

@@ -74,6 +74,12 @@ class DatasetRoutes {
                     [this, call](std::int64_t index_bytes) { finish_with(call, index_bytes); });
   }
 
+  void renew(const Call& call) {
+    const std::string id = draft_in(call).id;
+    engine_.change([&](Core& core, Instant now) { core.datasets().renew(id, now); });
+    call.send({.status = net::kNoContent});
+  }
+
   void abandon(const Call& call) { remove_this(call, draft_in(call)); }
 
   void get_page(const Call& call) {
@@ -192,6 +198,7 @@ void add_dataset_routes(Router& router, Engine& engine, net::Loop& loop,
   router.add({"POST", "/v1/drafts", users, {}, to(&Routes::begin)});
   router.add({"PUT", "/v1/drafts/*/index/*", users, {}, to(&Routes::put_pages)});
   router.add({"POST", "/v1/drafts/*/finish", users, {"wait"}, to(&Routes::finish)});
+  router.add({"POST", "/v1/drafts/*/renew", users, {}, to(&Routes::renew)});
   router.add({"DELETE", "/v1/drafts/*", users, {}, to(&Routes::abandon)});
   router.add({"GET", "/v1/indexes/*/*", users, {}, to(&Routes::get_page)});
   router.add({"GET", "/v1/sources/*", users, {"wait"}, to(&Routes::get_sources)});

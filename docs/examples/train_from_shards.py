@@ -14,6 +14,7 @@ import schedd
 import torch
 import torch.distributed as dist
 from torch import nn
+from torch.distributed.algorithms.join import Join
 from torch.nn.parallel import DistributedDataParallel
 
 STEPS_BETWEEN_CHECKPOINTS = 5
@@ -58,7 +59,7 @@ def main() -> None:
     for epoch in range(first_epoch, options.epochs):
         correct_and_seen = torch.zeros(2)
         # A resume at the very end of an epoch may leave fewer rows than there are ranks.
-        with model.join():
+        with Join([model]):
             for batch in shard.iter_batches(16, "torch", shuffle=True, epoch=epoch):
                 optimizer.zero_grad()
                 scores = model(batch["pixels"].float())

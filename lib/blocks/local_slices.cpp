@@ -36,12 +36,16 @@ std::string read_in_place(const SourceFile& file, const Slice& slice) {
 
 }  // namespace
 
+std::int64_t time_of_change(const struct stat& status) {
+  const auto nanoseconds = [](timespec time) { return time.tv_sec * kNanoseconds + time.tv_nsec; };
+  return std::max(nanoseconds(status.st_mtim), nanoseconds(status.st_ctim));
+}
+
 Sight sight_of(const SourceFile& file) {
   struct stat status {};
   if (stat(file.path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return Sight::missing;
   if (status.st_size != file.size) return Sight::changed;
-  const std::int64_t modified = status.st_mtim.tv_sec * kNanoseconds + status.st_mtim.tv_nsec;
-  return modified == file.modified_ns ? Sight::same : Sight::touched;
+  return time_of_change(status) == file.modified_ns ? Sight::same : Sight::touched;
 }
 
 Error error_about(const SourceFile& file, Sight sight) {

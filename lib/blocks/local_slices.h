@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/stat.h>
+
 #include <list>
 #include <mutex>
 
@@ -19,6 +21,8 @@ enum class Sight {
   same,
 };
 
+/// For SourceFile::modified_ns.
+std::int64_t time_of_change(const struct stat& status);
 Sight sight_of(const data::SourceFile& file);
 /// For a file that is `missing` or `changed`.
 Error error_about(const data::SourceFile& file, Sight sight);

@@ -15,7 +15,9 @@ using std::chrono::seconds;
 constexpr Duration kConnectTimeout = seconds(5);
 /// A slice may lie far into a compressed file, and a copy may take long to reach the disk.
 constexpr Duration kAnswerTimeout = std::chrono::minutes(5);
-constexpr Duration kSurveyWait = seconds(20);
+/// Before trying another node, if there is one.
+constexpr Duration kHastyTimeout = seconds(10);
+constexpr Duration kSurveyWait = seconds(5);
 constexpr Duration kPatience = seconds(60);
 constexpr Duration kFirstPause{20};
 constexpr Duration kLongestPause = seconds(2);
@@ -36,6 +38,17 @@ Error error_from(const Source& source, const net::Response& response) {
           fmt::format("node {} says: {}", source.node, message)};
 }
 
+[[noreturn]] void give_up(const Sources& known, std::vector<std::string> problems) {
+  if (!known.out_of_reach.empty()) {
+    problems.push_back(
+        fmt::format("the copy on {} is out of reach", join(known.out_of_reach, " and ")));
+  }
+  if (problems.empty())
+    problems.emplace_back(
+        "no node that is up has it as it was added; it may have changed or moved");
+  fail(ErrorCode::failed, "{}", join(problems, "; "));
+}
+
 }  // namespace
 
 Sources Peers::sources(bool afresh) {
@@ -50,13 +63,9 @@ Sources Peers::sources(bool afresh) {
   return *sources_;
 }
 
-std::string Peers::call(const Source& source, std::string method, std::string target,
-                        std::string body) {
+std::string Peers::call(const Source& source, net::Request request, Duration patience) {
   std::unique_lock lock(mutex_);
-  const net::Request request{std::move(method),
-                             std::move(target),
-                             {{"Authorization", "Bearer " + sources_.value().key}},
-                             std::move(body)};
+  request.headers = {{"Authorization", "Bearer " + sources_.value().key}};
   std::erase_if(idle_, [oldest = process::steady_clock() - kLongestIdle](const auto& entry) {
     return entry.second.second < oldest;
   });
@@ -69,7 +78,7 @@ std::string Peers::call(const Source& source, std::string method, std::string ta
     if (!connection) {
       connection = std::make_unique<net::Connection>(head_.endpoint_of(source), kConnectTimeout);
     }
-    response = connection->exchange(request, kAnswerTimeout);
+    response = connection->exchange(request, patience);
   } catch (const Error& error) {
     fail(ErrorCode::unreachable, "node {} cannot be reached at {} ({})", source.node,
          net::to_string(head_.endpoint_of(source)), error.what());
@@ -80,11 +89,33 @@ std::string Peers::call(const Source& source, std::string method, std::string ta
   return std::move(response.body);
 }
 
-std::string Peers::fetch_from(const Source& source, std::int64_t number, const data::Slice& slice) {
-  std::string bytes = call(source, "GET", fmt::format("/v1/slices/{}/{}", id_, number));
+std::string Peers::fetch_from(const Source& source, std::int64_t number, const data::Slice& slice,
+                              bool in_haste) {
+  std::string bytes = call(source, {"GET", fmt::format("/v1/slices/{}/{}", id_, number)},
+                           in_haste ? kHastyTimeout : kAnswerTimeout);
   if (is_content_of(slice, bytes)) return bytes;
   fail(ErrorCode::failed, "node {} sent other bytes than those of block {}", source.node,
        slice.block);
+}
+
+std::optional<std::string> Peers::try_each(const std::vector<Source>& sources, std::int64_t number,
+                                           const data::Slice& slice, bool in_haste,
+                                           Failures& failures) {
+  for (const Source& source : sources) {
+    try {
+      std::string bytes = fetch_from(source, number, slice, in_haste);
+      // So that the next slice does not wait for the same failures.
+      const std::lock_guard lock(mutex_);
+      std::vector<Source>& order = sources_.value().sources;
+      const auto found = std::ranges::find(order, source.node, &Source::node);
+      if (found != order.end()) std::rotate(order.begin(), found, found + 1);
+      return bytes;
+    } catch (const Error& error) {
+      failures.may_mend = failures.may_mend || error.code() == ErrorCode::unreachable;
+      if (failures.messages.size() < kProblemsShown) failures.messages.emplace_back(error.what());
+    }
+  }
+  return std::nullopt;
 }
 
 std::string Peers::fetch(std::int64_t number, const data::Slice& slice) {
@@ -92,44 +123,26 @@ std::string Peers::fetch(std::int64_t number, const data::Slice& slice) {
   for (Duration pause = kFirstPause;; pause = std::min(2 * pause, kLongestPause)) {
     const bool is_first = pause == kFirstPause;
     const Sources known = sources(!is_first);
-    bool may_mend = known.more_may_come;
-    std::vector<std::string> problems;
-    for (const Source& source : known.sources) {
-      try {
-        std::string bytes = fetch_from(source, number, slice);
-        if (problems.empty()) return bytes;
-        // So that the next slice does not wait for the same failures.
-        const std::lock_guard lock(mutex_);
-        std::ranges::stable_partition(
-            sources_->sources, [&](const Source& other) { return other.node == source.node; });
-        return bytes;
-      } catch (const Error& error) {
-        may_mend = may_mend || error.code() == ErrorCode::unreachable;
-        if (problems.size() < kProblemsShown) problems.emplace_back(error.what());
-      }
+    Failures failures{.may_mend = known.more_may_come};
+    if (auto bytes = try_each(known.sources, number, slice, is_first && known.sources.size() > 1,
+                              failures)) {
+      is_out_of_patience_ = false;
+      return std::move(*bytes);
     }
     if (process::steady_clock() > deadline) is_out_of_patience_ = true;
-    if (!is_first && (!may_mend || is_out_of_patience_)) {
-      if (!known.out_of_reach.empty()) {
-        problems.push_back(
-            fmt::format("the copy on {} is out of reach", join(known.out_of_reach, " and ")));
-      }
-      if (problems.empty())
-        problems.emplace_back(
-            "no node that is up has it as it was added; it may have changed or moved");
-      fail(ErrorCode::failed, "{}", join(problems, "; "));
-    }
+    if (!is_first && (!failures.may_mend || is_out_of_patience_)) give_up(known, failures.messages);
     std::this_thread::sleep_for(pause);
   }
 }
 
 void Peers::upload_to(const Source& source, std::int64_t offset, const std::string& bytes) {
-  call(source, "PUT", fmt::format("/v1/copies/{}/{}/{}", id_, offset, data::checksum_of(bytes)),
-       bytes);
+  const std::string target =
+      fmt::format("/v1/copies/{}/{}/{}", id_, offset, data::checksum_of(bytes));
+  call(source, {.method = "PUT", .target = target, .body = bytes}, kPatience);
 }
 
 void Peers::seal(const Source& source, std::int64_t size) {
-  call(source, "POST", fmt::format("/v1/copies/{}/{}", id_, size));
+  call(source, {"POST", fmt::format("/v1/copies/{}/{}", id_, size)}, kAnswerTimeout);
 }
 
 }  // namespace schedd::blocks

@@ -19,8 +19,9 @@ class Peers {
   /// From any that has it, checked. While some cannot be reached, it keeps trying for a minute.
   /// Its Error says what each of them said.
   std::string fetch(std::int64_t number, const data::Slice& slice);
-  /// One try.
-  std::string fetch_from(const Source& source, std::int64_t number, const data::Slice& slice);
+  /// One try. With `in_haste`, a node that is slow to answer counts as out of reach.
+  std::string fetch_from(const Source& source, std::int64_t number, const data::Slice& slice,
+                         bool in_haste = false);
 
   /// Adds to a draft's copy on one node.
   void upload_to(const Source& source, std::int64_t offset, const std::string& bytes);
@@ -28,8 +29,15 @@ class Peers {
   void seal(const Source& source, std::int64_t size);
 
  private:
-  std::string call(const Source& source, std::string method, std::string target,
-                   std::string body = "");
+  /// What went wrong in one round of the sources.
+  struct Failures {
+    std::vector<std::string> messages;
+    bool may_mend = false;
+  };
+
+  std::optional<std::string> try_each(const std::vector<Source>& sources, std::int64_t number,
+                                      const data::Slice& slice, bool in_haste, Failures& failures);
+  std::string call(const Source& source, net::Request request, Duration patience);
 
   HeadLink& head_;
   std::string id_;

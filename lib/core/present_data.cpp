@@ -157,7 +157,8 @@ ShardHandle handle_for(const Core& core, const ShardRequest& request, std::optio
 
   std::int64_t rank = request.process_rank;
   std::int64_t world_size = request.process_world_size;
-  if (spec != nullptr && spec->split_across_tasks) {
+  const bool is_by_task = spec != nullptr && spec->split_across_tasks;
+  if (is_by_task) {
     rank += spec->tasks.position_of(task->index).value() * world_size;
     world_size *= spec->tasks.size();
   }
@@ -185,7 +186,10 @@ ShardHandle handle_for(const Core& core, const ShardRequest& request, std::optio
           .epoch = request.epoch,
           .rows = deal.rows_of(rank),
           .dropped_rows = deal.dropped_rows(),
-          .padded_rows = deal.padded_rows()};
+          .padded_rows = deal.padded_rows(),
+          .task = is_by_task && !request.rank && mode != shards::Mode::replicate
+                      ? std::optional(task->index)
+                      : std::nullopt};
 }
 
 StallsView present_stalls(JobId job, std::vector<StallReport> sums, std::size_t most) {

@@ -7,6 +7,7 @@
 #include <set>
 #include <utility>
 
+#include "base/spans.h"
 #include "base/text.h"
 #include "data/csv.h"
 #include "model/limits.h"
@@ -150,7 +151,13 @@ bool is_title(const Sample& sample, std::size_t number) {
     if (is_full_header(sample, record)) refuse_to_guess(record);
     return true;
   }
+  if (numbers_start_later && has_number(record) && record.cells.size() == sample.width &&
+      !record.cells.front().starts_with('#') && filled > 1)
+    refuse_to_guess(record);
   const bool is_comment = record.cells.front().starts_with('#');
+  if (is_comment && numbers_start_later && sample.width > 1 && filled == sample.width &&
+      !record.cells.front().starts_with("# "))
+    refuse_to_guess(record);
   if (is_comment && (record.cells.size() != sample.width || numbers_start_later)) return true;
   if (sample.width == 1) return false;
 
@@ -165,9 +172,42 @@ bool is_title(const Sample& sample, std::size_t number) {
       std::ranges::none_of(rest, has_number)) {
     refuse_to_guess(record);
   }
+  // Or it may be a header whose last column has no name.
+  if (record.cells.size() == sample.width && filled + 1 == sample.width &&
+      std::ranges::none_of(rest, has_number))
+    refuse_to_guess(record);
   // A header that only lacks a name is no title.
   return filled == 1 || is_set_apart || numbers_start_later ||
          record.cells.size() + 1 < sample.width;
+}
+
+/// As pandas numbers its columns, or as years head a table.
+bool counts_up(const Record& header, const Record& below) {
+  constexpr Span kYears{1800, 2200};
+  std::vector<std::int64_t> numbers;
+  for (const std::string& cell : header.cells) {
+    if (!is_number(cell)) continue;
+    numbers.push_back(to_integer(cell).value_or(-1));
+    if (numbers.back() != numbers.front() + std::ssize(numbers) - 1) return false;
+  }
+  if (numbers.size() < 2) return false;
+  const auto is_fraction = [](const std::string& cell) { return kind_of_cell(cell) == kFloat; };
+  if (numbers.front() == 0)
+    return std::ranges::all_of(below.cells, [&](const auto& cell) {
+      return &cell == &below.cells.front() || is_fraction(cell);
+    });
+  return numbers.front() >= kYears.begin && numbers.back() < kYears.end &&
+         !is_number(header.cells.front());
+}
+
+void refuse_spaced_numbers(const Record& header) {
+  const std::vector<std::string_view> words = split(header.cells.front(), ' ');
+  const auto is_numeric = [](std::string_view word) { return is_number(std::string(word)); };
+  if (header.cells.size() > 1 || words.size() == 1 || !std::ranges::all_of(words, is_numeric))
+    return;
+  throw BadRecord(
+      header.start,
+      "this looks like numbers with spaces between them; give --delimiter ' ' --no-header");
 }
 
 std::size_t header_in(const Sample& sample) {
@@ -176,17 +216,27 @@ std::size_t header_in(const Sample& sample) {
     ++number;
   }
   const Record& header = sample.records[number];
+  refuse_spaced_numbers(header);
   if (!has_number(header)) return number;
-  const bool is_last = number + 1 == sample.records.size();
-  if (is_last || std::ranges::equal(header.cells, sample.records[number + 1].cells, {}, is_number,
-                                    is_number)) {
-    throw BadRecord(
-        header.start,
-        "this should be the header, but it has numbers where the rows do; give "
-        "--no-header if it is a row, or --skip-lines with the number of lines above the "
-        "header, which may be 0");
+  const Record& below = sample.records[std::min(number + 1, sample.records.size() - 1)];
+  if (std::ranges::equal(header.cells, below.cells, {}, is_number, is_number) &&
+      !counts_up(header, below)) {
+    throw BadRecord(header.start,
+                    fmt::format("this line has numbers where the rows do; if it is the header, "
+                                "give --skip-lines {}, and if it is a row, --no-header",
+                                number == 0 ? "0" : "with the number of lines above it"));
   }
   return number;
+}
+
+/// R writes its quoted row names as a first column, and gives that no cell in the header.
+bool leaves_row_names_out(std::string_view text, const Sample& sample, std::size_t header) {
+  const std::size_t width = sample.records[header].cells.size() + 1;
+  const auto rows = std::span(sample.records).subspan(header + 1);
+  const auto is_named = [&](const Record& row) {
+    return row.cells.size() == width && text[row.start] == '"';
+  };
+  return !rows.empty() && std::ranges::all_of(rows, is_named) && rows.front().filled() == width;
 }
 
 std::vector<std::string> names_in(const Record& header, std::size_t width) {
@@ -235,8 +285,14 @@ CsvHeader find_csv_header(std::string_view text, bool is_all, bool is_tsv, const
     return {.end = text.size()};
   }
   const bool is_given = hints.skip_lines || hints.no_header;
-  const Record& header = sample.records[is_given ? 0 : header_in(sample)];
+  const std::size_t place = is_given ? 0 : header_in(sample);
+  Record& header = sample.records[place];
+  // numpy puts this before a header.
+  if (header.cells.front().starts_with("# ")) header.cells.front().erase(0, 2);
+  if (!hints.no_header && leaves_row_names_out(text, sample, place))
+    header.cells.emplace(header.cells.begin());
   CsvHeader found{sample.layout};
+  if (place > 0) found.title = sample.records.front().cells.front();
   found.layout.has_decimal_commas = hints.decimal == ',';
   found.layout.has_space_after_separator = header.has_spaces_between;
   found.names = hints.no_header ? names_in({.start = header.start}, header.cells.size())

@@ -25,6 +25,8 @@ struct CsvHeader {
   std::vector<std::string> names;
   /// Where the records start.
   std::size_t end = 0;
+  /// The first cell of what was taken for a title, if anything was.
+  std::string title;
 };
 
 /// Finds the separator and the header from the start of a file, or all of it. What could be read

@@ -127,6 +127,7 @@ void Cutter::read_top(const TextHints& hints) {
   }
   file_.layout = std::move(header.layout);
   names_ = std::move(header.names);
+  title_ = std::move(header.title);
   top_size_ += header.end;
 }
 

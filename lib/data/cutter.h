@@ -27,6 +27,8 @@ class Cutter {
 
   /// Those in the header of a CSV file that has anything in it.
   const std::vector<std::string>& names() const { return names_; }
+  /// The start of what was passed over above that header, if anything was.
+  const std::string& title() const { return title_; }
   std::optional<Piece> next();
   std::int64_t bytes_read() const { return decoder_->bytes_read(); }
 
@@ -43,6 +45,7 @@ class Cutter {
   std::size_t size_;
   std::unique_ptr<Decoder> decoder_;
   std::vector<std::string> names_;
+  std::string title_;
   std::string buffer_;
   /// Of the first byte that is not cut yet, in the buffer and in the content.
   std::size_t start_ = 0;

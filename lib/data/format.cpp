@@ -14,12 +14,12 @@ namespace {
 constexpr std::array<std::string_view, 6> kNames{"lines", "jsonl", "csv",
                                                  "tar",   "files", kSnapshotFormat};
 
-[[noreturn]] void refuse_parquet(std::string_view what) {
+}  // namespace
+
+void refuse_parquet(std::string_view what) {
   bad_input("{}: this release cannot read Parquet; convert it to JSON Lines or CSV",
             printable(what));
 }
-
-}  // namespace
 
 Format parse_format(std::string_view text) {
   if (lower(text) == "parquet") refuse_parquet(text);
@@ -49,8 +49,11 @@ std::optional<Format> format_of_file(std::string_view path) {
       {".log", Format::lines},  {".jsonl", Format::jsonl}, {".ndjson", Format::jsonl},
       {".json", Format::jsonl}, {".csv", Format::csv},     {".tsv", Format::csv},
       {".tar", Format::tar},    {".tgz", Format::tar},     {".tzst", Format::tar}};
+  constexpr std::array<std::string_view, 17> kMedia{
+      ".jpg",  ".jpeg", ".png", ".gif", ".bmp", ".webp", ".tif",  ".tiff", ".wav",
+      ".flac", ".mp3",  ".ogg", ".mp4", ".avi", ".mkv",  ".webm", ".npy"};
   const std::string extension = extension_of(path);
-  if (extension == ".parquet") refuse_parquet(path);
+  if (std::ranges::count(kMedia, extension) > 0) return Format::files;
   const auto found = kByExtension.find(extension);
   return found == kByExtension.end() ? std::nullopt : std::optional(found->second);
 }

@@ -14,10 +14,12 @@ enum class Format : std::uint8_t { lines, jsonl, csv, tar, files, snapshot };
 /// One that a user may name, in any letter case.
 Format parse_format(std::string_view text);
 std::string_view name_of(Format format);
-/// By its extension, less any `.gz` or `.zst`. Refuses a format that is known and cannot be read.
+/// By its extension, less any `.gz` or `.zst`.
 std::optional<Format> format_of_file(std::string_view path);
 /// In lower case, with the dot, less any `.gz` or `.zst`.
 std::string extension_of(std::string_view path);
+
+[[noreturn]] void refuse_parquet(std::string_view what);
 
 /// Whether its files are taken whole and as they are, rather than decoded and split into records.
 inline bool has_whole_files(Format format) {

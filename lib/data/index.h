@@ -35,6 +35,7 @@ inline bool is_content_of(const Slice& slice, std::string_view bytes) {
 struct SourceFile {
   std::string path;
   std::int64_t size = 0;
+  /// The later of its two times, since a program can set one of them back.
   std::int64_t modified_ns = 0;
   /// As in stat(2). Only a snapshot has folders and links.
   std::uint32_t mode = 0;

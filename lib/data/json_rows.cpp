@@ -45,7 +45,27 @@ std::size_t token_length(std::string_view text) {
   return std::min(at + 1, text.size());
 }
 
-std::string wrap_unusual_numbers(std::string_view line) {
+/// Text that was cut in the middle of an emoji has half of a surrogate pair, which UTF-8 cannot
+/// hold.
+std::string mend_surrogates(std::string_view token) {
+  constexpr std::size_t kEscapeBytes = 6;
+  std::string text(token);
+  const auto is_half = [&](std::size_t at, std::string_view digits) {
+    return at + kEscapeBytes < text.size() && text.compare(at, 2, "\\u") == 0 &&
+           std::tolower(text[at + 2]) == 'd' && digits.find(text[at + 3]) != std::string_view::npos;
+  };
+  for (std::size_t at = text.find('\\'); at != std::string::npos; at = text.find('\\', at + 2)) {
+    const bool is_first = is_half(at, "89abAB");
+    if (is_first && is_half(at + kEscapeBytes, "cdefCDEF")) {
+      at += kEscapeBytes;
+    } else if (is_first || is_half(at, "cdefCDEF")) {
+      text.replace(at, kEscapeBytes, "\\ufffd");
+    }
+  }
+  return text;
+}
+
+std::string make_standard(std::string_view line) {
   constexpr std::string_view kPunctuation = ",:[]{} \t\r";
   std::string wrapped;
   while (!line.empty()) {
@@ -55,7 +75,7 @@ std::string wrap_unusual_numbers(std::string_view line) {
     if ((is_non_finite(token) || is_wide_integer(token)) && !trim(line).starts_with(':')) {
       wrapped += fmt::format("{}{}\"", kWrapperInJson, token);
     } else {
-      wrapped += token;
+      wrapped += mend_surrogates(token);
     }
   }
   return wrapped;
@@ -68,8 +88,7 @@ std::string complaint_about(simdjson::error_code error) {
     case simdjson::NUMBER_ERROR:
       return "this is not valid JSON: a number is malformed or too large";
     case simdjson::UNCLOSED_STRING: return "this is not valid JSON: a string is never closed";
-    case simdjson::STRING_ERROR:
-      return "this is not valid JSON: a string has a bad escape, or half of a surrogate pair";
+    case simdjson::STRING_ERROR: return "this is not valid JSON: a string has a bad escape";
     case simdjson::UNESCAPED_CHARS:
       return "this is not valid JSON: a string has a control character in it";
     default: return "this is not valid JSON; each line must be one whole value";
@@ -85,7 +104,7 @@ class JsonRows::Parser {
     has_wrapped_ = false;
     if (parser_.parse(line.data(), line.size(), false).get(root) == simdjson::SUCCESS) return root;
     has_wrapped_ = true;
-    const std::string wrapped = wrap_unusual_numbers(line);
+    const std::string wrapped = make_standard(line);
     const simdjson::error_code error = parser_.parse(wrapped).get(root);
     if (error != simdjson::SUCCESS) throw BadRecord(0, complaint_about(error));
     return root;

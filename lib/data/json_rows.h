@@ -12,7 +12,8 @@ namespace schedd::data {
 inline constexpr std::size_t kJsonPadding = 64;
 
 /// Parses lines of JSON, one after another. It takes what Python writes beyond the standard: NaN,
-/// the infinities, and whole numbers of any size. A bad line is a BadRecord at offset 0.
+/// the infinities, whole numbers of any size, and halves of surrogate pairs. A bad line is a
+/// BadRecord at offset 0.
 class JsonRows {
  public:
   JsonRows();

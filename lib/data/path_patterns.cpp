@@ -2,6 +2,7 @@
 
 #include <fnmatch.h>
 
+#include <algorithm>
 #include <clocale>
 
 #include "base/text.h"
@@ -66,16 +67,15 @@ void IgnoreRules::add(const std::string& folder, std::string_view content) {
 }
 
 bool IgnoreRules::ignores(std::string_view path, bool is_folder) const {
-  for (auto rule = rules_.rbegin(); rule != rules_.rend(); ++rule) {
-    if ((rule->is_for_folders && !is_folder) || !path.starts_with(rule->folder)) continue;
-    // Git's `?` is one byte, whatever the locale.
-    static locale_t bytewise = newlocale(LC_ALL_MASK, "C", nullptr);
-    locale_t before = uselocale(bytewise);
-    const bool matches = matches_glob(rule->pattern, path.substr(rule->folder.size()));
-    uselocale(before);
-    if (matches) return !rule->is_exception;
-  }
-  return false;
+  // Git's `?` is one byte, whatever the locale.
+  static locale_t bytewise = newlocale(LC_ALL_MASK, "C", nullptr);
+  locale_t before = uselocale(bytewise);
+  const auto last = std::find_if(rules_.rbegin(), rules_.rend(), [&](const Rule& rule) {
+    return (is_folder || !rule.is_for_folders) && path.starts_with(rule.folder) &&
+           matches_glob(rule.pattern, path.substr(rule.folder.size()));
+  });
+  uselocale(before);
+  return last != rules_.rend() && !last->is_exception;
 }
 
 }  // namespace schedd::data

@@ -42,10 +42,11 @@ void for_each_csv_row(std::string_view text, const Layout& layout, std::size_t c
     if (cells.size() < columns || !std::ranges::all_of(cells.subspan(columns), &Cell::is_blank)) {
       throw BadRecord(
           scanner.start(),
-          fmt::format(
-              "this row has {} and the header has {}; a cell that holds the separator needs "
-              "quotes, and --delimiter or --skip-lines can correct a wrong guess",
-              count_of(cells.size(), "cell"), columns));
+          fmt::format("this row has {} and the header has {}; {}", count_of(cells.size(), "cell"),
+                      columns,
+                      cells.size() == 1 ? "if it is a note or a footer, remove it"
+                                        : "a cell that holds the separator needs quotes, and "
+                                          "--delimiter or --skip-lines can correct a wrong guess"));
     }
     reordered.clear();
     for (const std::uint16_t place : layout.order) reordered.push_back(scanner.cells().at(place));
@@ -62,6 +63,12 @@ void for_each_sample(const std::vector<TarMember>& members, Visit visit) {
     visit(std::span(first, end));
     first = end;
   }
+}
+
+bool has_three_decimals(std::string_view number) {
+  constexpr std::size_t kPointAndDigits = 4;
+  number = trim(number);
+  return number.size() > kPointAndDigits && number[number.size() - kPointAndDigits] == '.';
 }
 
 void inspect_tar(std::string_view bytes, Census& census) {
@@ -172,6 +179,10 @@ void Inspector::inspect_csv(std::string_view bytes, const Layout& layout, Census
     census.start_row();
     for (std::size_t i = 0; i < cells.size(); ++i) {
       Kind kind = kind_of_cell(cells[i].raw);
+      // There, 1.234 is more likely a thousand and more.
+      if (kind == kFloat && layout.has_decimal_commas && layout.separator != ',' &&
+          has_three_decimals(cells[i].raw))
+        kind = kText;
       if (kind == kDecimalComma && layout.has_decimal_commas) kind = kFloat;
       if (kind == kDecimalComma && layout.separator == ',') kind = kText;
       kind == kText ? census.add_text(names_[i], cells[i].raw) : census.add(names_[i], kind);

@@ -112,7 +112,23 @@ std::vector<Column> Census::columns(Format format) const {
   return columns;
 }
 
-std::vector<std::string> Census::warnings() const {
+std::vector<std::string> Census::warnings_about_samples() const {
+  constexpr std::size_t kUsualMembers = 32;
+  std::int64_t members = -rows_;
+  for (const Tally& tally : tallies_) members += tally.rows;
+  if (!has_columns_ || tallies_.size() > kUsualMembers) {
+    return {
+        "the samples have very many kinds of member; a sample's name ends at its first dot, so "
+        "cat.1.jpg and cat.2.jpg are one"};
+  }
+  if (tallies_.size() <= 2 || members > rows_) return {};
+  return {
+      "every sample has just one member; if some belong together, they must be neighbours, as with "
+      "tar --sort=name"};
+}
+
+std::vector<std::string> Census::warnings(Format format) const {
+  if (format == Format::tar) return warnings_about_samples();
   constexpr std::int64_t kNumbersForEachText = 3;
   constexpr std::size_t kMostWarnings = 5;
   std::vector<std::string> warnings;

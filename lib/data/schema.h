@@ -65,8 +65,9 @@ class Census {
   std::vector<Column> columns(Format format) const;
   /// One that holds only numbers, some with a decimal comma.
   std::optional<std::string> column_with_decimal_commas() const;
-  /// One for each column that would be numbers but for a few values, such as a row of totals.
-  std::vector<std::string> warnings() const;
+  /// One for each column that would be numbers but for a few values, such as a row of totals, and
+  /// for an archive whose members do not make samples.
+  std::vector<std::string> warnings(Format format) const;
 
  private:
   struct Tally {
@@ -84,6 +85,7 @@ class Census {
 
   Tally* find_or_add(std::string_view name, std::pair<Origin, std::size_t> seen);
   Column column_of(const Tally& tally, Format format) const;
+  std::vector<std::string> warnings_about_samples() const;
   Tally* count(std::string_view column, Kind kind, std::uint32_t length);
 
   Origin origin_;

@@ -9,7 +9,7 @@
 namespace schedd {
 namespace {
 
-constexpr Duration kDraftLifetime = std::chrono::days(7);
+constexpr Duration kDraftLifetime = std::chrono::minutes(15);
 /// After its last job, so that the job can be retried, and the next need not upload it again.
 constexpr Duration kSnapshotLifetime = std::chrono::days(1);
 
@@ -58,41 +58,50 @@ const Dataset& Datasets::named(const std::string& name) const {
 const Dataset* Datasets::twin_of(const Dataset& draft) const {
   if (!by_name_.contains(draft.name)) return nullptr;
   const Dataset& other = named(draft.name);
+  const char* difference = nullptr;
+  if (other.stored_on.empty() != draft.stored_on.empty())
+    difference = other.stored_on.empty() ? "read in place" : "uploaded";
   if (other.contents.fingerprint != draft.contents.fingerprint ||
-      other.contents.paths != draft.contents.paths ||
-      other.stored_on.empty() != draft.stored_on.empty()) {
+      (other.stored_on.empty() && draft.stored_on.empty() &&
+       other.contents.origin != draft.contents.origin))
+    difference = "from before the files changed, or with other settings";
+  if (other.contents.paths != draft.contents.paths) difference = "of other files";
+  if (difference != nullptr) {
     fail(ErrorCode::conflict,
-         "there is already a dataset '{0}', with other files or settings; choose another name, or "
-         "free this one with 'schedctl dataset remove {0}'",
-         draft.name);
+         "there is already a dataset '{0}', {1}; choose another name, or free this one with "
+         "'schedctl dataset remove {0}'",
+         draft.name, difference);
   }
   const auto has_it = [&](const std::string& name) {
     const Node* node = nodes_.named(name);
-    return node != nullptr && !node->lost && !away_.contains(node->id) &&
+    return node != nullptr && !node->lost &&
            (awaited_.contains(node->id) || holders_of(other.id).contains(node->id));
   };
   const bool is_lost = !other.stored_on.empty() && std::ranges::none_of(other.stored_on, has_it);
   return is_lost ? nullptr : &other;
 }
 
-/// Those that keep the fewest uploaded bytes.
-std::vector<std::string> Datasets::choose_nodes(int copies) const {
-  if (copies == 0) return {};
+/// Those whose data servers answer, and then those that keep the fewest uploaded bytes.
+std::vector<std::string> Datasets::choose_nodes(const DraftRequest& request) const {
+  if (request.copies == 0) return {};
   std::map<std::string, std::int64_t> kept;
   for (const auto& [id, dataset] : table_.live()) {
     for (const std::string& node : dataset.stored_on) kept[node] += dataset.contents.bytes;
   }
-  std::vector<std::pair<std::int64_t, std::string>> choices;
+  const std::set<std::string> avoided(request.avoid.begin(), request.avoid.end());
+  std::vector<std::tuple<bool, std::int64_t, std::string>> choices;
   for (const auto& [id, node] : nodes_.table().live()) {
-    if (node.takes_work() && !away_.contains(id))
-      choices.emplace_back(kept[node.spec.name], node.spec.name);
+    const std::string& name = node.spec.name;
+    if (!node.takes_work() || away_.contains(id) || avoided.contains(name)) continue;
+    choices.emplace_back(awaited_.contains(id), kept[name], name);
   }
   if (choices.empty()) {
     fail(ErrorCode::conflict, "an upload is kept on nodes, and none is up; start an agent first");
   }
   std::ranges::sort(choices);
   std::vector<std::string> names;
-  for (int i = 0; i < copies && i < std::ssize(choices); ++i) names.push_back(choices[i].second);
+  for (int i = 0; i < request.copies && i < std::ssize(choices); ++i)
+    names.push_back(std::get<std::string>(choices[i]));
   return names;
 }
 
@@ -103,7 +112,7 @@ const Dataset& Datasets::begin(DraftRequest request, std::string id, std::string
                 .name = std::move(request.name),
                 .user = std::move(user),
                 .contents = std::move(request.contents),
-                .stored_on = choose_nodes(request.copies),
+                .stored_on = choose_nodes(request),
                 .added_at = now};
   if (const Dataset* twin = twin_of(draft)) {
     if (twin->is_snapshot()) set_expiry(twin->id, now + kSnapshotLifetime);
@@ -117,6 +126,10 @@ const Dataset& Datasets::begin(DraftRequest request, std::string id, std::string
   set_expiry(made.id, now + kDraftLifetime);
   if (!made.stored_on.empty()) announce(made);
   return made;
+}
+
+void Datasets::renew(const std::string& id, Instant now) {
+  set_expiry(id, now + kDraftLifetime);
 }
 
 const Dataset& Datasets::finish(const std::string& id, Instant now) {

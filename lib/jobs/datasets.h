@@ -26,6 +26,8 @@ class Datasets {
 
   /// Makes a draft with this id, or returns the ready dataset that it would be the same as.
   const Dataset& begin(DraftRequest request, std::string id, std::string user, Instant now);
+  /// A draft goes unless its uploader calls this every few minutes.
+  void renew(const std::string& id, Instant now);
   /// Gives a draft its name, with the same exception.
   const Dataset& finish(const std::string& id, Instant now);
   /// Refuses one that a job reads.
@@ -61,7 +63,7 @@ class Datasets {
   };
 
   const Dataset* twin_of(const Dataset& draft) const;
-  std::vector<std::string> choose_nodes(int copies) const;
+  std::vector<std::string> choose_nodes(const DraftRequest& request) const;
   void set_expiry(const std::string& id, std::optional<Instant> when);
   void erase(std::string id);
   void announce(const Dataset& dataset);

@@ -124,6 +124,10 @@ std::int64_t worker_signature(const JobSpec& spec) {
   add(fmt::format("{} {} {}", spec.gang, spec.driver, spec.command.size()));
   add(spec.cwd);
   if (!spec.upload.empty()) add(spec.upload);
+  // A worker may have read its datasets once and for all.
+  for (const DatasetUse& use : spec.datasets) {
+    add(fmt::format("{} {} {} {}", use.alias, use.name, use.split, spec.split_across_tasks));
+  }
   for (const std::string& word : spec.command) add(word);
   for (const auto& [name, value] : spec.env) {
     add(name);

@@ -43,6 +43,8 @@ struct DatasetContents {
   /// Equal for datasets that give the same rows in every order.
   std::string fingerprint;
   std::int64_t index_bytes = 0;
+  /// Equal for datasets that are read in place from the same files, in the same way.
+  std::string origin;
 
   bool operator==(const DatasetContents&) const = default;
 };
@@ -70,6 +72,8 @@ struct DraftRequest {
   DatasetContents contents;
   /// How many nodes are to keep an uploaded copy, if there are as many; 0 to read it in place.
   int copies = 0;
+  /// Nodes that have failed to take it.
+  std::vector<std::string> avoid;
 };
 
 /// Refuses a request that is malformed or beyond the limits.
@@ -127,6 +131,8 @@ struct ShardHandle {
   /// What `drop` and `pad` cost, over all ranks.
   std::int64_t dropped_rows = 0;
   std::int64_t padded_rows = 0;
+  /// Set if the rank follows from the index of the task that asked.
+  std::optional<std::int64_t> task;
 };
 
 /// A node's data server.

@@ -133,6 +133,11 @@ std::int64_t Deal::padded_rows() const {
 
 std::optional<std::string> Deal::warning() const {
   const std::int64_t ranks = split_.world_size;
+  if (size_ >= ranks && batches_of(0) == 0) {
+    return fmt::format(
+        "a rank has fewer rows than one batch of {}, so with drop_last there are no batches",
+        split_.batch_size);
+  }
   if (size_ > 0 && size_ < ranks && mode_ != Mode::pad) {
     return fmt::format(
         "there {} only {} for {} ranks, so {} ranks get none; use the mode 'pad' to give every "

@@ -52,7 +52,7 @@ class Deal {
   /// Over all ranks.
   std::int64_t dropped_rows() const;
   std::int64_t padded_rows() const;
-  /// Set if the ranks' numbers of batches differ.
+  /// Set if the ranks' numbers of batches differ, or there are rows and no batches.
   std::optional<std::string> warning() const;
 
  private:

@@ -7,11 +7,11 @@ namespace schedd {
 
 BOOST_DESCRIBE_STRUCT(ColumnView, (), (name, type))
 BOOST_DESCRIBE_STRUCT(DatasetContents, (),
-                      (format, paths, files, rows, bytes, blocks, columns, fingerprint,
-                       index_bytes))
+                      (format, paths, files, rows, bytes, blocks, columns, fingerprint, index_bytes,
+                       origin))
 BOOST_DESCRIBE_STRUCT(Dataset, (),
                       (id, name, user, ready, contents, stored_on, added_at, expires_at))
-BOOST_DESCRIBE_STRUCT(DraftRequest, (), (name, contents, copies))
+BOOST_DESCRIBE_STRUCT(DraftRequest, (), (name, contents, copies, avoid))
 BOOST_DESCRIBE_STRUCT(DatasetView, (),
                       (name, id, user, ready, format, rows, bytes, blocks, files, paths, columns,
                        fingerprint, index_bytes, uploaded, nodes, jobs, added_at, warnings))
@@ -21,7 +21,8 @@ BOOST_DESCRIBE_STRUCT(ShardRequest, (),
                        seed, epoch))
 BOOST_DESCRIBE_STRUCT(ShardHandle, (),
                       (dataset, id, fingerprint, format, index_bytes, dataset_rows, rank,
-                       world_size, mode, shuffle, seed, epoch, rows, dropped_rows, padded_rows))
+                       world_size, mode, shuffle, seed, epoch, rows, dropped_rows, padded_rows,
+                       task))
 BOOST_DESCRIBE_STRUCT(Source, (), (node, host, port))
 BOOST_DESCRIBE_STRUCT(Sources, (), (key, sources, more_may_come, out_of_reach))
 BOOST_DESCRIBE_STRUCT(Catalog::Entry, (), (id, key, index_bytes, ready, stored))

@@ -3,6 +3,7 @@
 Every interface and mount is made inside one of them, so the real machine is never changed.
 """
 
+import json
 import shlex
 import shutil
 import subprocess
@@ -10,6 +11,7 @@ import uuid
 
 import pytest
 
+PORT = 7470
 IP = shutil.which("ip", path="/usr/sbin:/usr/bin:/sbin:/bin")
 UNSHARE = shutil.which("unshare", path="/usr/sbin:/usr/bin:/sbin:/bin")
 
@@ -110,3 +112,17 @@ class Network:
     def close(self):
         while self.hosts:
             subprocess.run([IP, "netns", "delete", self.hosts.pop().namespace], check=True)
+
+
+def start_head_in(network, cluster, *flags):
+    """Only the namespace's own interfaces are listened on."""
+    listen = ["--listen", f"0.0.0.0:{PORT}", "--no-tls"]
+    cluster.start_head(*listen, *flags, prefix=network.head.prefix)
+
+
+def copy_access(cluster, file, head_address):
+    """An access file as another machine would have it."""
+    copy = cluster.root / f"copied-{file}"
+    copy.write_text(json.dumps(cluster.access(file) | {"address": f"http://{head_address}:{PORT}"}))
+    copy.chmod(0o600)
+    return copy

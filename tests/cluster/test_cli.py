@@ -18,6 +18,7 @@ TASK |= {"started_at", "ended_at", "params", "results"}
 GROUP = {"id", "name", "state", "strategy", "pool", "reason", "required", "bundles"}
 NODE = {"name", "state", "total", "free", "labels"}
 POOL = {"name", "max_staging", "removal_delay_s", "groups", "occupied"}
+DATASET = {"name", "format", "rows", "bytes", "blocks"}
 STATUS = {"capacity", "reserved", "in_use", "waiting"}
 REPORT = {"seq", "task", "attempt", "step", "values"}
 
@@ -38,6 +39,16 @@ TOUR = [
     ("job cancel 1 2 --wait", list, JOB),
     ("job retry 2", dict, JOB),
     ("job stop 2 --wait", dict, JOB),
+    ("job stalls 1", dict, {"job", "ranks", "slowest", "stage", "advice"}),
+    ("dataset add rows rows.txt --block-size 1KiB", dict, DATASET),
+    ("dataset list", list, DATASET),
+    ("dataset show rows", dict, DATASET),
+    ("dataset head rows --rows 1", list, {"text"}),
+    ("dataset verify rows", dict, {"name", "ok", "problems"}),
+    ("dataset export rows copy", dict, {"name", "rows", "files"}),
+    ("shard get rows --mode pad", dict, {"dataset", "rank", "world_size", "mode", "rows"}),
+    ("shard cat rows --shuffle", list, {"text"}),
+    ("dataset remove rows", dict, DATASET),
     ("pool set tune --max-parallel 2", dict, POOL),
     ("pool list", list, POOL),
     ("pool show tune", dict, POOL),
@@ -90,6 +101,7 @@ def on_a_terminal(cluster, *words, env):
 
 @pytest.mark.parametrize("place", ["first", "before the flags", "after the flags"])
 def test_every_command_prints_one_json_value(solo, place):
+    (solo.root / "rows.txt").write_text("a row\n")
     for line, kind, fields in TOUR:
         words = line.split()
         flags = [at for at, word in enumerate([*words, "--"]) if word.startswith("--")]

@@ -5,11 +5,11 @@ import http.client
 import json
 import re
 import shutil
-import subprocess
 from urllib.parse import urlencode
 
 import pytest
 from harness import PATIENCE_S, Daemon, wait_until
+from scraping import assert_promtool_is_content, exposition, series_in
 
 GIB = 2**30
 HISTOGRAMS = ["schedd_queue_wait_seconds", "schedd_placement_seconds", "schedd_commit_seconds"]
@@ -69,25 +69,6 @@ def busy(cluster, gate):
     cluster.wait_for_state("job", running, "running")
     cluster.submit("--after", running, "--", "true")
     return cluster
-
-
-def exposition(cluster):
-    status, body = cluster.api("GET", "/metrics", headers={"Authorization": None})
-    assert status == 200
-    return body.decode()
-
-
-def series_in(text):
-    """Each series, as it is written, with its value."""
-    lines = [line for line in text.splitlines() if not line.startswith("#")]
-    return {series: float(value) for series, value in (line.rsplit(" ", 1) for line in lines)}
-
-
-def assert_promtool_is_content(text):
-    done = subprocess.run(
-        ["promtool", "check", "metrics"], input=text, text=True, capture_output=True, check=False
-    )
-    assert (done.returncode, done.stdout + done.stderr) == (0, "")
 
 
 def test_prometheus_scrapes_the_right_values(busy, gate):

@@ -262,7 +262,9 @@ def test_a_warm_worker_reads_the_shard_of_the_task_that_it_has(cluster):
     results = results_of("--dataset", "train=d", "--split-across-tasks")
     results += results_of("--dataset", "train=e")
     assert [result["rows"] for result in results] == ["0 1", "2 3", "4", "0 1", "0 1", "0 1"]
-    assert len({result["pid"] for result in results}) == 1
+    # A worker may have read its dataset once and for all, so it serves no job with another.
+    workers = [result["pid"] for result in results]
+    assert workers == [workers[0]] * 3 + [workers[3]] * 3 and workers[0] != workers[3]
     for name in ("d", "e"):
         cluster.ctl("dataset", "remove", name)
 

@@ -10,7 +10,7 @@ import pytest
 import schedd
 from batch_support import add_file, add_numbers, ids_by_batch, ids_of, json_lines, shards_of
 from harness import PATIENCE_S, wait_until
-from torch.utils.data import DataLoader
+from torch.utils.data import DataLoader, IterableDataset
 
 pytestmark = [
     pytest.mark.usefixtures("as_a_user_of_the_cluster"),
@@ -352,3 +352,52 @@ def test_workers_without_preserve_order_have_no_state_in_mid_epoch(shard):
     with pytest.raises(schedd.Conflict, match="preserve_order"):
         shard.state_dict(batches=4)
     assert list(shards_of(1, state=shard.state_dict(batches=10))[0].iter_batches()) == []
+
+
+def test_a_look_at_one_batch_does_not_use_up_a_loaded_state(shard):
+    shard.load_state_dict(state_after(shard, 6))
+
+    next(shard.iter_batches(10))
+
+    assert ids_of(shard.iter_batches(10)) == EVERY_ROW[60:]
+    assert ids_of(shard.iter_batches(10)) == EVERY_ROW
+
+
+def test_nor_does_a_look_into_a_loader_before_its_epoch_is_set(shard):
+    shard.load_state_dict(state_after(shard, 6))
+    dataset = shard.to_torch(10)
+    loader = DataLoader(dataset, batch_size=None, num_workers=2)
+
+    next(iter(loader))
+    dataset.set_epoch(0)
+
+    assert ids_of(loader) == EVERY_ROW[60:]
+
+
+def test_the_state_is_that_of_the_loop_that_last_gave_a_batch(shard):
+    training = shard.iter_batches(10, shuffle=True, epoch=3)
+    next(training)
+    assert ids_of(shard.iter_batches()) == EVERY_ROW
+    next(training)
+
+    state = shard.state_dict()
+
+    assert (state["epoch"], state["resumes"][0]["batches"]) == (3, 2)
+
+
+def test_a_count_of_batches_beyond_the_epoch_is_refused(shard):
+    shard.to_torch(10)
+    with pytest.raises(schedd.BadInput, match="11 is not from 0 to 10"):
+        shard.state_dict(batches=11)
+
+
+def test_a_shard_that_only_workers_have_read_does_not_pass_for_unread(shard):
+    class Own(IterableDataset):
+        def __iter__(self):
+            return shard.iter_batches(10)
+
+    take(DataLoader(Own(), batch_size=None, num_workers=1), 2)
+
+    with pytest.raises(schedd.BadInput, match="to_torch"):
+        shard.state_dict()
+    assert "job stalls" in str(shard.stats())

@@ -17,7 +17,7 @@ import schedd
 from batch_support import add_file, add_numbers, ids_of, json_lines
 from harness import BIN, PATIENCE_S, wait_until
 from python_support import Relay, http_server, python
-from test_metrics import assert_promtool_is_content, exposition, series_in
+from scraping import assert_promtool_is_content, exposition, series_in
 
 pytestmark = pytest.mark.usefixtures("as_a_user_of_the_cluster")
 

@@ -1,12 +1,11 @@
 """The example's real PyTorch training, unchanged, over several nodes."""
 
-import json
 import re
 import subprocess
 
 import pytest
 from harness import PATIENCE_S, PYTHON, REPOSITORY, wait_until
-from namespaces import Network
+from namespaces import PORT, Network, copy_access, start_head_in
 
 SCRIPT = REPOSITORY / "docs/examples/train_digits.py"
 EPOCHS = 10
@@ -19,7 +18,6 @@ TORCHRUN = [
     *("--", "torchrun", SCRIPT, "--epochs", EPOCHS),
 ]
 each_launcher = pytest.mark.parametrize("command", [PLAIN, TORCHRUN], ids=["python", "torchrun"])
-PORT = 7470
 
 # Runs a script, but holds it after an epoch's line for as long as the file hold-EPOCH exists.
 # Training takes so little time that a signal from outside could come after its end.
@@ -113,20 +111,6 @@ def test_the_example_job_file_runs_from_the_root_of_the_repository(pair):
 def network():
     with Network() as made:
         yield made
-
-
-def start_head_in(network, cluster, *flags):
-    """Only the namespace's own interfaces are listened on."""
-    listen = ["--listen", f"0.0.0.0:{PORT}", "--no-tls"]
-    cluster.start_head(*listen, *flags, prefix=network.head.prefix)
-
-
-def copy_access(cluster, file, head_address):
-    """An access file as another machine would have it."""
-    copy = cluster.root / f"copied-{file}"
-    copy.write_text(json.dumps(cluster.access(file) | {"address": f"http://{head_address}:{PORT}"}))
-    copy.chmod(0o600)
-    return copy
 
 
 def start_node_in(network, cluster, name):

@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import signal
+import socket
 import subprocess
 from pathlib import Path
 
@@ -13,7 +14,7 @@ import schedd
 from harness import PATIENCE_S, PYTHON, wait_until
 from namespaces import mounting
 from python_support import finished
-from test_moving_data import (
+from separate_disks import (
     SMALL_BLOCKS,
     add_rows,
     cat_on,
@@ -234,19 +235,22 @@ def test_an_upload_that_does_not_finish_adds_nothing_and_can_be_done_again(idle,
     assert cat_on(idle, "a").stdout == rows
 
 
-def test_an_upload_that_fills_a_disk_names_the_node_and_leaves_nothing(idle):
+def test_an_upload_passes_over_a_full_disk_or_fails_naming_it(idle):
     start_agents(idle, "a")
     copies = folder_of(idle, "a").with_name("small") / "copies"
     copies.mkdir(parents=True)
     idle.start_agent("small", prefix=mounting("-t", "tmpfs", "-o", "size=64k", "tmpfs", copies))
     write(idle.root / "rows.txt", lines(2000))
 
-    failed = idle.ctl("dataset", "add", "rows", "rows.txt", "--upload", code=1)
+    added = idle.ctl("dataset", "add", "rows", "rows.txt", "--upload")
+    idle.ctl("node", "drain", "a")
+    failed = idle.ctl("dataset", "add", "again", "rows.txt", "--upload", code=1)
 
-    assert "node small" in failed.stderr
-    assert "No space left" in failed.stderr
-    assert idle.json("dataset", "list") == []
-    wait_until(lambda: not copies_on(idle, "a"), "the part that was sent to go")
+    for done in (added, failed):
+        assert "node small" in done.stderr
+        assert "No space left" in done.stderr
+    assert [dataset["nodes"] for dataset in idle.json("dataset", "list")] == [["a"]]
+    wait_until(lambda: len(copies_on(idle, "a")) == 1, "the part that was sent first to go")
 
 
 def test_remove_deletes_the_copies_also_on_a_node_that_was_away(idle):
@@ -743,3 +747,41 @@ def test_an_index_cannot_make_an_export_or_a_task_write_outside_its_folder(solo,
     places = [place for place, _, names in os.walk(solo.root) if "escaped" in names]
     # The link is refused because a real folder has taken its place.
     assert [place for place in places if not place.endswith("/files/link")] == []
+
+
+def test_an_upload_passes_over_a_node_whose_data_server_cannot_start(idle):
+    write(idle.root / "rows.txt", lines(10))
+    idle.start_agent("good")
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        idle.start_agent("broken", "--data-port", taken.getsockname()[1])
+
+        added = idle.ctl("dataset", "add", "rows", "rows.txt", "--upload")
+
+    assert "kept on good" in added.stdout
+    assert "without node broken" in added.stderr
+
+
+def test_adding_again_while_the_holder_restarts_leaves_the_dataset_alone(idle):
+    holder = idle.start_agent("holder")
+    add_rows(idle, 10, "--upload")
+    before = idle.json("dataset", "show", "rows")["id"]
+    idle.start_agent("other")
+    holder.kill()
+    wait_until(lambda: idle.node("holder")["reason"], "the head to notice")
+
+    add_rows(idle, 10, "--upload")
+
+    assert idle.json("dataset", "show", "rows")["id"] == before
+
+
+def test_a_reader_turns_from_a_frozen_node_to_the_other_copy(idle):
+    for node in "ab":
+        idle.start_agent(node)
+    rows = add_rows(idle, 10, "--upload", holders="ab")
+    os.kill(data_server_of(idle, "a"), signal.SIGSTOP)
+
+    # Each picks a node at random, and none may find the rows in a cache.
+    idle.env["SCHEDD_CACHE_SIZE"] = "0"
+    readers = [idle.ctl_in_background("shard", "cat", "rows") for _ in range(12)]
+
+    assert [reader.communicate(timeout=PATIENCE_S)[0] for reader in readers] == [rows] * 12

@@ -124,7 +124,7 @@ TEST_CASE("every row comes once, in as many batches on every rank, through any c
       const std::int64_t all = deal.batches_of(0);
       const std::int64_t batches = stops == 0 ? all : dice.below(all + 1);
       const std::int64_t left = std::ranges::count(times_given, 0);
-      if (deal.warning()) REQUIRE((split.batch_size == 1 || left < split.world_size));
+      if (deal.warning()) REQUIRE((split.batch_size == 1 || left < split.world_size || all == 0));
       take_batches(deal, mode, split, batches, rows, times_given);
       resumes.push_back({split, batches, mode});
       if (batches < all) continue;

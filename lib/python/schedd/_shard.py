@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import atexit
 import contextlib
+import mmap
 import os
 import sys
 import warnings
@@ -21,6 +22,7 @@ from ._position import Order, Position, load, save, whole_number
 from ._prefetch import Prefetcher, Stages, Step
 from ._stall_book import StallBook
 from ._stalls import Stats
+from ._trials import note_shard_of_one_task
 
 if TYPE_CHECKING:
     from ._torch_dataset import TorchDataset
@@ -50,7 +52,10 @@ def get_dataset_shard(
         "mode": mode,
     }
     with contextlib.closing(Head(Locator())) as head:
-        return Shard(head.call("POST", "/v1/shards", body=request))
+        handle = head.call("POST", "/v1/shards", body=request)
+    if handle["task"] is not None:
+        note_shard_of_one_task()
+    return Shard(handle)
 
 
 class Options(NamedTuple):
@@ -102,6 +107,9 @@ class Shard:
         self._position: Position | None = None
         self._torch_dataset: TorchDataset | None = None
         self._own_book: StallBook | None = None
+        self._plans: dict[object, Plan] = {}
+        # Shared with forks. Its byte is set once a DataLoader's worker has looped over the shard.
+        self._mark_of_workers: mmap.mmap | None = mmap.mmap(-1, 1)
 
     def __repr__(self) -> str:
         return (
@@ -110,7 +118,7 @@ class Shard:
         )
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_own_book": None}
+        return {**self.__dict__, "_own_book": None, "_mark_of_workers": None}
 
     def iter_batches(
         self,
@@ -173,13 +181,18 @@ class Shard:
         position = self._position
         if self._torch_dataset is not None:
             position = self._torch_dataset.position_in_parent(position, batches)
-        elif position is None and batches:
-            raise BadInput("batches: no loop has started here; use to_torch() with a DataLoader")
+        elif position is None and (batches or self._is_read_by_workers()):
+            raise BadInput(
+                "no loop has run in this process; to save a DataLoader's position, use to_torch() "
+                "and state_dict(batches=k)"
+            )
         position = position or self._loaded or Position(Order())
         if not position.is_exact:
             raise Conflict("with preserve_order=False, the state is known only between epochs")
-        taken = position.delivered if batches is None else whole_number(batches, "batches", 0)
-        return save(self.handle, position, taken)
+        if batches is None:
+            return save(self.handle, position, position.delivered)
+        most = self._plan_for(position).batches
+        return save(self.handle, position, whole_number(batches, "batches in this pass", 0, most))
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Makes the next loop over that epoch share out just the rest of it, at any world size."""
@@ -190,11 +203,17 @@ class Shard:
 
     def stats(self) -> Stats:
         """Where the waiting went, in all of this process's loops over the shard. Try print()."""
-        return self._book.stats()
+        stats = self._book.stats()
+        if self._is_read_by_workers():
+            stats.remark = "A DataLoader's workers are not counted here; see 'schedctl job stalls'."
+        return stats
+
+    def _is_read_by_workers(self) -> bool:
+        return self._mark_of_workers is not None and self._mark_of_workers[0] == 1
 
     @property
     def _book(self) -> StallBook:
-        if self._own_book is None or self._own_book.process != os.getpid():
+        if self._own_book is None or not self._own_book.is_current():
             self._own_book = StallBook(self.dataset, self.rank, turn_of_this_process()[1])
         return self._own_book
 
@@ -221,18 +240,24 @@ class Shard:
         return Position(order, resumes, options.batch_size, options.drop_last)
 
     def _plan_for(self, position: Position) -> Plan:
-        with contextlib.closing(Feed(self.handle, position)) as feed:
-            return feed.read_plan(then_batches=False)
+        key = position.resumes, position.batch_size, position.drop_last
+        if key not in self._plans:
+            with contextlib.closing(Feed(self.handle, position)) as feed:
+                self._plans[key] = feed.read_plan(then_batches=False)
+        return self._plans[key]
 
     def _start(self, options: Options, position: Position, uses_up: Position | None) -> Batches:
+        task = self.handle["task"]
+        if task is not None and os.environ.get("SCHEDD_TASK_INDEX", str(task)) != str(task):
+            raise Conflict(f"this shard has task {task}'s rows; get a new one in each trial")
+        if self._mark_of_workers is not None and _loader_worker() is not None:
+            self._mark_of_workers[0] = 1
         self._position = position
         loop = self._loop(options, position, uses_up)
         _open_loops.add(loop)
         return loop
 
     def _loop(self, options: Options, position: Position, uses_up: Position | None) -> Batches:
-        if uses_up is self._loaded:
-            self._loaded = None
         book = self._book
         tally = book.begin_loop()
         began = tally.waiting_since = tally.began_ns
@@ -245,6 +270,10 @@ class Shard:
             for delivered in range(1, batches + 1):
                 tally.waiting_since = began
                 content, rows, marks = source.take()
+                # A look at just the first batch, as for its shape, leaves a loaded state in place.
+                if delivered == 2 and uses_up is self._loaded:
+                    self._loaded = None
+                self._position = position
                 position.delivered = delivered
                 position.is_exact = not may_overtake or delivered == batches
                 tally.charge(marks, rows, began, monotonic_ns())
@@ -252,6 +281,8 @@ class Shard:
                 if book.process != os.getpid():
                     raise Conflict("this loop began before a fork; call iter_batches() again here")
                 began = monotonic_ns()
+            if uses_up is self._loaded:
+                self._loaded = None
         finally:
             tally.stop()
             # After a fork, the helper and the threads are still the parent's.
@@ -278,10 +309,14 @@ class Shard:
         return source, batches
 
 
+def _loader_worker() -> Any:
+    torch_data = sys.modules.get("torch.utils.data")
+    return torch_data.get_worker_info() if torch_data is not None else None
+
+
 def turn_of_this_process() -> tuple[int, int]:
     """Which of how many DataLoader workers this is; outside one, the only one."""
-    torch_data = sys.modules.get("torch.utils.data")
-    worker = torch_data.get_worker_info() if torch_data is not None else None
+    worker = _loader_worker()
     return (0, 1) if worker is None else (worker.id, worker.num_workers)
 
 

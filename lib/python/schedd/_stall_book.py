@@ -22,6 +22,7 @@ class StallBook:
         """`workers` is how many processes of a DataLoader read the shard side by side."""
         self._workers = workers
         self.process = os.getpid()
+        self._task = _task_in_hand()
         self._names = {"dataset": dataset, "rank": rank, "reader": os.urandom(8).hex()}
         # Reentrant, since collecting garbage can end a loop on any thread at any moment.
         self._lock = threading.RLock()
@@ -30,6 +31,10 @@ class StallBook:
         self._due = threading.Event()
         self._reporter: threading.Thread | None = None
         self._sending_since: float | None = None
+
+    def is_current(self) -> bool:
+        """False after a fork, and once a worker has gone on to another task."""
+        return self.process == os.getpid() and self._task == _task_in_hand()
 
     def stats(self) -> Stats:
         with self._lock:
@@ -79,3 +84,7 @@ class StallBook:
         with contextlib.suppress(Error), contextlib.closing(Head(Locator())) as head:
             head.call("POST", "/v1/stalls", body={**self._names, **figures})
         self._sending_since = None
+
+
+def _task_in_hand() -> tuple[str | None, str | None]:
+    return os.environ.get("SCHEDD_JOB_ID"), os.environ.get("SCHEDD_TASK_INDEX")

@@ -21,6 +21,8 @@ _BAR_WIDTH = 30
 class Stats(dict[str, Any]):
     """`blocked_s` by stage, `blocked_total_s`, `total_s`, `batches` and `rows`."""
 
+    remark = ""
+
     def __str__(self) -> str:
         total_s = self["total_s"] or 1.0
         blocked_s = self["blocked_total_s"]
@@ -32,7 +34,7 @@ class Stats(dict[str, Any]):
             share = seconds / total_s
             bar = "#" * round(share * _BAR_WIDTH)
             lines.append(f"  {stage:<15} {seconds:9.3f} s {share:4.0%} {bar}".rstrip())
-        return "\n".join(lines)
+        return "\n".join([*lines, self.remark]).rstrip()
 
 
 class Tally:

@@ -36,6 +36,8 @@ class TorchDataset(IterableDataset[Any]):
         """Call it before each pass, for another shuffle."""
         self._epoch.fill_(whole_number(epoch, "epoch", 0))
         self._shard._position = None
+        # Any earlier pass over a loaded state's epoch was only a look at it.
+        self._passes.zero_()
 
     def __iter__(self) -> Iterator[Any]:
         self._catch_up_with_parent()

@@ -12,6 +12,14 @@ if TYPE_CHECKING:
 
     Trial = Callable[[dict[str, Any]], object]
 
+_holds_one_tasks_shard = False
+
+
+def note_shard_of_one_task() -> None:
+    """Such a shard, if it is opened before the trials, would be wrong for all but the first."""
+    global _holds_one_tasks_shard
+    _holds_one_tasks_shard = True
+
 
 def trials(fn: "Trial") -> None:
     """Calls `fn(params)` for each task that this process is given, and records what it returns.
@@ -22,6 +30,13 @@ def trials(fn: "Trial") -> None:
     if not is_worker():
         _run_own_task(fn)
         return
+    if _holds_one_tasks_shard:
+        from ._errors import Conflict
+
+        raise Conflict(
+            "with --split-across-tasks, a shard has just one task's rows; call "
+            "get_dataset_shard() inside the trial, and not before schedd.trials()"
+        )
     channel = Channel()
     for batch in channel:
         outcomes = [_run_item(fn, item) for item in batch.items]

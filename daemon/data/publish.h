@@ -1,0 +1,13 @@
+#pragma once
+
+#include "blocks/head_link.h"
+#include "helper/indexer.h"
+
+namespace schedd::helper {
+
+/// Sends the index to the head and any copies to nodes, and gives the dataset its name. Nodes that
+/// fail to take a copy are passed over. If it throws, nothing has been added.
+DatasetView publish(blocks::HeadLink& head, const std::string& name, const Indexed& indexed,
+                    int copies);
+
+}  // namespace schedd::helper
