@@ -48,10 +48,10 @@ def peak_kib(process):
     return int(status.partition("VmHWM:")[2].split()[0])
 
 shard = schedd.get_dataset_shard(sys.argv[1])
-rows = 0
-for batch in shard.iter_batches(1024, "numpy", shuffle=sys.argv[2] == "shuffled"):
-    rows += len(batch["id"])
-    if rows == shard.rows:
+batches = shard.iter_batches(1024, "numpy", shuffle=sys.argv[2] == "shuffled")
+for number, _ in enumerate(batches):
+    # Just before the end, while the helper is still there.
+    if number == shard.rows // 1024 - 10:
         helper = pathlib.Path(f"/proc/self/task/{os.getpid()}/children").read_text().strip()
         print(peak_kib("self") + peak_kib(helper))
 """

@@ -1,6 +1,7 @@
 // Feeds batches to the Python package. Each byte on standard input asks for one. Standard output
 // has frames: a plan and then the batches, or an error in place of any.
 #include <fcntl.h>
+#include <malloc.h>
 #include <unistd.h>
 
 #include "base/size.h"
@@ -198,6 +199,8 @@ void feed(const Invocation& invocation, Timeline& timeline) {
 
 int feed_batches(const Invocation& invocation) {
   fcntl(STDOUT_FILENO, F_SETPIPE_SZ, kPipeBytes);
+  // With an arena each, the loaders would each keep room for the largest share that they ever had.
+  mallopt(M_ARENA_MAX, 1);
   Timeline timeline;
   try {
     feed(invocation, timeline);
