@@ -9,12 +9,12 @@ Stop it at any moment and run it again, with any --ranks: it goes on from its ch
 
 import argparse
 from pathlib import Path
+from typing import Any
 
 import schedd
 import torch
 import torch.distributed as dist
 from torch import nn
-from torch.distributed.algorithms.join import Join
 from torch.nn.parallel import DistributedDataParallel
 
 STEPS_BETWEEN_CHECKPOINTS = 5
@@ -40,7 +40,7 @@ def main() -> None:
         shard.load_state_dict(saved["shard"])
         first_epoch = saved["shard"]["epoch"]
         step = saved["step"]
-    model = DistributedDataParallel(network)
+    model: Any = DistributedDataParallel(network)
 
     def save_checkpoint() -> None:
         # The shard's state is the same on every rank, so one of them can save it for all.
@@ -59,7 +59,7 @@ def main() -> None:
     for epoch in range(first_epoch, options.epochs):
         correct_and_seen = torch.zeros(2)
         # A resume at the very end of an epoch may leave fewer rows than there are ranks.
-        with Join([model]):
+        with model.join():
             for batch in shard.iter_batches(16, "torch", shuffle=True, epoch=epoch):
                 optimizer.zero_grad()
                 scores = model(batch["pixels"].float())
