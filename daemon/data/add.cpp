@@ -7,6 +7,7 @@
 #include "helper/indexer.h"
 #include "helper/invocation.h"
 #include "helper/publish.h"
+#include "helper/snapshot_files.h"
 #include "model/limits.h"
 #include "model/names.h"
 

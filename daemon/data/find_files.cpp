@@ -4,15 +4,14 @@
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <cstring>
+#include <map>
 #include <set>
 #include <unordered_set>
 
 #include "base/error.h"
-#include "base/size.h"
 #include "base/text.h"
-#include "blocks/local_slices.h"
 #include "data/path_patterns.h"
+#include "helper/listing.h"
 #include "model/limits.h"
 #include "process/files.h"
 
@@ -24,30 +23,6 @@ using data::SourceFile;
 using process::Path;
 
 constexpr std::size_t kMostPatterns = 1'000'000;
-
-SourceFile file_from(std::string path, const struct stat& status) {
-  return {.path = std::move(path),
-          .size = S_ISREG(status.st_mode) ? status.st_size : 0,
-          .modified_ns = blocks::time_of_change(status),
-          .mode = status.st_mode};
-}
-
-struct stat status_of(const std::string& path, decltype(&stat) look = stat) {
-  struct stat status {};
-  if (look(path.c_str(), &status) != 0) bad_input("{}: {}", printable(path), std::strerror(errno));
-  return status;
-}
-
-std::vector<std::string> names_in(const std::string& folder) {
-  std::error_code error;
-  std::vector<std::string> names;
-  for (const auto& entry : std::filesystem::directory_iterator(folder, error)) {
-    names.push_back(entry.path().filename());
-  }
-  if (error) bad_input("{}: {}", printable(folder), error.message());
-  std::ranges::sort(names);
-  return names;
-}
 
 /// Follows links, except those that lead back up.
 class Walk {
@@ -247,66 +222,6 @@ void check_names(const FoundFiles& found) {
   }
 }
 
-/// Gathers a snapshot. Its rules are in terms of `top`, the root of the repository if there is one.
-class SnapshotWalk {
- public:
-  std::vector<SourceFile> files;
-
-  explicit SnapshotWalk(const Path& folder) : top_(folder) {
-    std::error_code ignored;
-    while (!exists(top_ / ".git", ignored) && top_.has_relative_path()) top_ = top_.parent_path();
-    if (!exists(top_ / ".git", ignored)) top_ = folder;
-    rules_.add("", process::read_file(top_ / ".git/info/exclude").value_or(""));
-    std::string below;
-    for (const Path& name : folder.lexically_relative(top_)) {
-      if (name == ".") break;
-      read_rules(below);
-      below += name.native() + "/";
-    }
-    visit(below);
-  }
-
- private:
-  void read_rules(const std::string& folder) {
-    rules_.add(folder, process::read_file(top_ / (folder + ".gitignore")).value_or(""));
-  }
-
-  void visit(const std::string& folder) {
-    const std::size_t outer_rules = rules_.size();
-    read_rules(folder);
-    for (const std::string& name : names_in(top_ / folder)) {
-      const std::string path = top_ / (folder + name);
-      const struct stat status = status_of(path, lstat);
-      const bool is_folder = S_ISDIR(status.st_mode);
-      const bool is_link = S_ISLNK(status.st_mode);
-      if (name == ".git" || rules_.ignores(folder + name, is_folder)) continue;
-      if (!is_folder && !is_link && !S_ISREG(status.st_mode)) continue;
-      files.push_back(file_from(path, status));
-      if (is_link) files.back().link_target = std::filesystem::read_symlink(path);
-      check_limits();
-      if (is_folder) visit(folder + name + "/");
-    }
-    rules_.shrink_to(outer_rules);
-  }
-
-  void check_limits() {
-    bytes_ += files.back().size;
-    if (bytes_ <= limits::kSnapshotBytes && std::ssize(files) <= limits::kSnapshotFiles) return;
-    const SourceFile& blamed = bytes_ > limits::kSnapshotBytes
-                                   ? *std::ranges::max_element(files, {}, &SourceFile::size)
-                                   : files.back();
-    bad_input(
-        "an upload may have {} and {} files, and this one goes beyond that with {}; name what it "
-        "does "
-        "not need in .gitignore, and add data with 'schedctl dataset add --upload'",
-        format_size(limits::kSnapshotBytes), limits::kSnapshotFiles, printable(blamed.path));
-  }
-
-  Path top_;
-  data::IgnoreRules rules_;
-  std::int64_t bytes_ = 0;
-};
-
 }  // namespace
 
 std::string absolute_path(const std::string& path) {
@@ -334,11 +249,6 @@ FoundFiles find_files(const std::vector<std::string>& paths, std::optional<Forma
   }
   check_names(found);
   return found;
-}
-
-std::vector<SourceFile> find_snapshot_files(const std::string& folder) {
-  if (!S_ISDIR(status_of(folder).st_mode)) bad_input("{} is not a folder", printable(folder));
-  return SnapshotWalk(folder).files;
 }
 
 }  // namespace schedd::helper

@@ -21,7 +21,4 @@ std::string absolute_path(const std::string& path);
 /// whose names start with a dot are left out, as are markers such as `_SUCCESS`.
 FoundFiles find_files(const std::vector<std::string>& paths, std::optional<data::Format> format);
 
-/// The files, folders and links under an absolute path, less `.git` and what .gitignore files name.
-std::vector<data::SourceFile> find_snapshot_files(const std::string& folder);
-
 }  // namespace schedd::helper

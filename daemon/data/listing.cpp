@@ -1,0 +1,36 @@
+#include "helper/listing.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "blocks/local_slices.h"
+
+namespace schedd::helper {
+
+data::SourceFile file_from(std::string path, const struct stat& status) {
+  return {.path = std::move(path),
+          .size = S_ISREG(status.st_mode) ? status.st_size : 0,
+          .modified_ns = blocks::time_of_change(status),
+          .mode = status.st_mode};
+}
+
+struct stat status_of(const std::string& path, decltype(&stat) look) {
+  struct stat status {};
+  if (look(path.c_str(), &status) != 0) bad_input("{}: {}", printable(path), std::strerror(errno));
+  return status;
+}
+
+std::vector<std::string> names_in(const std::string& folder) {
+  std::error_code error;
+  std::vector<std::string> names;
+  for (const auto& entry : std::filesystem::directory_iterator(folder, error)) {
+    names.push_back(entry.path().filename());
+  }
+  if (error) bad_input("{}: {}", printable(folder), error.message());
+  std::ranges::sort(names);
+  return names;
+}
+
+}  // namespace schedd::helper
