@@ -135,7 +135,8 @@ bool Shelf::Item::is_held() {
     }
     sample_ = std::move(sample);
   }
-  bool has_any = false;
+  // Files that were right here once are served even when changed, so that readers are told so.
+  bool has_any = was_right_;
   for (const auto& [number, sampled] : sample_) {
     const auto& [file, slice] = sampled;
     const blocks::Sight sight = blocks::sight_of(file);
@@ -143,8 +144,7 @@ bool Shelf::Item::is_held() {
     has_any = has_any || sight == blocks::Sight::same ||
               (sight == blocks::Sight::touched && (!slice || has_slice(file, *slice)));
   }
-  // Files that were right here once are served even when changed, so that readers are told so.
-  was_right_ = was_right_ || has_any;
+  was_right_ = has_any;
   return was_right_;
 }
 

@@ -2,7 +2,6 @@
 
 #include <chrono>
 #include <cstdint>
-#include <utility>
 #include <vector>
 
 namespace schedd::helper {
@@ -20,10 +19,9 @@ class Timeline {
     stage_ = stage;
   }
 
-  /// Returns the stage that it was in.
-  Stage enter(Stage stage) {
+  void enter(Stage stage) {
     if (stage != stage_) marks_.insert(marks_.end(), {static_cast<std::int64_t>(stage_), now()});
-    return std::exchange(stage_, stage);
+    stage_ = stage;
   }
 
   /// When it started and then, for each stretch, the stage and when that ended.
