@@ -89,3 +89,16 @@ def photos_on(cluster, node):
     """
     output = run_on(cluster, node, *python(script)).stdout
     return [(line.split()[0], bytes.fromhex(line.split()[1])) for line in output.splitlines()]
+
+
+def start_agents(cluster, names):
+    return {name: cluster.start_agent(name, "--cpu", 2) for name in names}
+
+
+def copies_on(cluster, node):
+    return sorted(folder_of(cluster, node).glob("copies/*"))
+
+
+def files_in(folder):
+    found = (path for path in folder.rglob("*") if path.is_file())
+    return {str(path.relative_to(folder)): path.read_bytes() for path in found}
