@@ -11,6 +11,7 @@
 namespace schedd::head {
 namespace {
 
+constexpr std::chrono::milliseconds kTurn(5);
 constexpr std::size_t kMostBytes = 256 * kMiB;
 /// What the head keeps beside the text of a request, and of each of its headers.
 constexpr std::size_t kBytesOfRequest = 2 * kKiB;
@@ -120,10 +121,11 @@ OpenRequests::OpenRequests(net::Loop& loop, Handler handle)
     : handle_(std::move(handle)),
       requests_(std::make_shared<Book>()),
       answers_(std::make_shared<Book>()),
-      turns_(loop) {}
+      turns_(loop, kTurn) {}
 
 void OpenRequests::admit(const std::shared_ptr<net::Exchange>& exchange) {
-  // All agents may share one token, and a refused or late poll would lose a node.
+  // All agents may share one token, and a refused poll would lose a node. They have their own
+  // turns.
   if (exchange->request().target.starts_with("/v1/agent/")) return handle_(exchange);
   const auto counted = std::make_shared<Counted>(exchange, *this);
   if (!counted->charge().fits())

@@ -12,6 +12,8 @@ namespace {
 
 using process::log;
 
+/// Short enough that requests are read faster than they are served.
+constexpr Duration kTurnOfAgents{1};
 constexpr Duration kLongestHeartbeat = std::chrono::seconds(10);
 
 Error dismissal() {
@@ -33,6 +35,7 @@ Sessions::Sessions(net::Loop& loop, Engine& engine, const Credentials& credentia
       credentials_(credentials),
       node_timeout_(node_timeout),
       heartbeat_(std::min(node_timeout / 4, kLongestHeartbeat)),
+      turns_(loop, kTurnOfAgents),
       catch_up_(loop, engine, node_timeout, [this] { answer_all(); }),
       liveness_(node_timeout),
       watch_timer_(loop),
@@ -73,15 +76,30 @@ void Sessions::mark_away(const std::vector<NodeId>& nodes) {
 }
 
 void Sessions::add_routes(Router& router) {
-  router.add(
-      {"POST", "/v1/agent/join", Audience::agents, {}, std::bind_front(&Sessions::join, this)});
-  router.add(
-      {"POST", "/v1/agent/sync", Audience::agents, {}, std::bind_front(&Sessions::sync, this)});
-  router.add({"POST",
-              "/v1/agent/logs/*/*",
-              Audience::agents,
-              {},
-              std::bind_front(&Sessions::take_logs, this)});
+  const auto add = [&](const char* path, void (Sessions::*handle)(const Call&)) {
+    router.add({"POST",
+                path,
+                Audience::agents,
+                {},
+                std::bind_front(&Sessions::take_in_turn, this, handle)});
+  };
+  add("/v1/agent/join", &Sessions::join);
+  add("/v1/agent/sync", &Sessions::sync);
+  add("/v1/agent/logs/*/*", &Sessions::take_logs);
+}
+
+/// Sockets are read in the order that they became ready. If each of 10,000 busy agents were served
+/// as it was read, a user's request would wait behind them all. So they stand in one line here.
+void Sessions::take_in_turn(void (Sessions::*handle)(const Call&), const Call& call) {
+  turns_.take(0, [this, handle, call, revocations = credentials_.revocations()] {
+    call.attempt([&] {
+      if (revocations != credentials_.revocations() &&
+          !credentials_.find(bearer_token(call.exchange().request()))) {
+        fail(ErrorCode::unauthorized, "the token has been revoked");
+      }
+      (this->*handle)(call);
+    });
+  });
 }
 
 /// A node that is only waiting to be upgraded is not given up, so that its tasks go on.
@@ -241,6 +259,7 @@ void Sessions::sync(const Call& call) {
       std::ranges::any_of(orders, [](const Order& order) { return order.launch.has_value(); })) {
     return answer(session, std::move(orders));
   }
+  if (call.exchange().is_abandoned()) return on_hung_up(request.session);
   call.exchange().on_abandoned([this, id = request.session] { on_hung_up(id); });
   session.heartbeat.set(heartbeat_, [this, &session] { answer(session); });
 }

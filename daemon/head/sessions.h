@@ -9,6 +9,7 @@
 #include "head/join_order.h"
 #include "head/liveness.h"
 #include "head/router.h"
+#include "head/turns.h"
 
 namespace schedd::head {
 
@@ -50,6 +51,7 @@ class Sessions {
     net::Timer heartbeat;
   };
 
+  void take_in_turn(void (Sessions::*handle)(const Call&), const Call& call);
   void join(const Call& call);
   JoinRequest read_join(std::string_view body);
   void check_protocol(std::string_view join);
@@ -83,6 +85,7 @@ class Sessions {
   std::map<NodeId, std::string> session_ids_;
   /// What has been logged of agents of other protocols, which try again and again, and when.
   std::map<std::string, Duration> mismatches_;
+  Turns turns_;
   JoinOrder join_order_;
   CatchUp catch_up_;
   Liveness liveness_;

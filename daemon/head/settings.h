@@ -25,6 +25,8 @@ struct Settings {
   Duration node_timeout = std::chrono::seconds(30);
   Duration history_retention = std::chrono::days(30);
   std::int64_t least_free_disk = 32 * kMiB;
+  /// How much placing is done before requests are looked at again: a few milliseconds' worth.
+  std::size_t steps_in_pass = 10'000;
 };
 
 }  // namespace schedd::head

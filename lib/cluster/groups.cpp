@@ -142,7 +142,6 @@ void Groups::retire(GroupId id, Duration delay, std::string reason, Instant now)
   book(group);
   group.reason = std::move(reason);
   set_expiry(group, now + delay);
-  queue_.reconsider();
 }
 
 void Groups::close(GroupId id, std::string reason, Instant now) {
@@ -163,9 +162,8 @@ void Groups::remove(GroupId id, std::string reason, Instant now) {
     }
   } else {
     release(group);
-    // What an idle group of a pool held has counted as room all along.
-    if (!is_idle_in_pool(group)) queue_.reconsider();
   }
+  if (table_.live().size() >= limits::kLiveGroups) queue_.reconsider();
   set_expiry(group, std::nullopt);
   set_owner(group, std::nullopt);
   by_name_.erase(group.name);

@@ -63,7 +63,7 @@ std::variant<GroupId, Refusal> Groups::lease(const Lease& lease, Instant now) {
     idle_.take_out(*group);
     release(*group);
   } else {
-    if (table_.live().size() >= limits::kLiveGroups) return Refusal::no_room;
+    if (table_.live().size() >= limits::kLiveGroups) return Refusal::kept;
     auto room = lease.for_replica
                     ? make_room(lease.shape, lease.admission, now, least_crowded(lease))
                     : make_room(lease.shape, lease.admission, now, lease.near);
@@ -100,7 +100,6 @@ void Groups::give_back(GroupId id, Duration removal_delay, Instant now) {
   roomier_.erase(id);
   group.hosts_driver = false;
   rest(group, removal_delay, now);
-  queue_.reconsider();
 }
 
 /// Puts a pool's group, in which nothing runs, in the state that its worker and its task call for.

@@ -58,7 +58,6 @@ bool Groups::try_move(Group& group, const std::vector<std::size_t>& bundles, Ins
       book_bundle(group, bundles[i]);
     }
     on_places_changed(group);
-    queue_.reconsider();
     return true;
   }
   return false;
@@ -71,7 +70,6 @@ void Groups::restage(Group& group) {
   group.reason.clear();
   set_expiry(group, std::nullopt);
   requeue(group.id);
-  queue_.reconsider();
 }
 
 bool Groups::is_welcome(const Group& group, NodeId node) const {

@@ -27,7 +27,14 @@ void Nodes::add_to_indexes(const Node& node) {
   index_.put(host_for(node, Room(node.spec.total)));
   firm_index_.put(index_.at(node.id));
   lasting_index_.put(index_.at(node.id));
+  empty_index_.put(index_.at(node.id));
   if (!node.lost) capacity_ += node.spec.total;
+  note_change(node.id);
+}
+
+void Nodes::note_change(NodeId id) {
+  growth_.nodes.insert(id);
+  growth_.lastingly.insert(id);
   ++version_;
 }
 
@@ -35,7 +42,8 @@ void Nodes::update_open(const Node& node) {
   index_.set_open(node.id, node.takes_work());
   firm_index_.set_open(node.id, node.takes_work());
   lasting_index_.set_open(node.id, node.takes_work());
-  ++version_;
+  empty_index_.set_open(node.id, node.takes_work());
+  note_change(node.id);
 }
 
 void Nodes::book(const Resources& bundle, const Place& place, Hold hold) {
@@ -48,10 +56,13 @@ void Nodes::book(const Resources& bundle, const Place& place, Hold hold) {
 
 void Nodes::release(const Resources& bundle, const Place& place, Hold hold) {
   index_.release(bundle, place);
-  if (hold != Hold::yielding) firm_index_.release(bundle, place);
+  if (hold == Hold::yielding) return;
+  firm_index_.release(bundle, place);
+  growth_.nodes.insert(place.node);
+  growth_.has_gpus = growth_.has_gpus || !place.gpus.empty();
   if (hold != Hold::lasting) return;
   lasting_index_.release(bundle, place);
-  ++version_;
+  note_change(place.node);
 }
 
 const Node* Nodes::named(const std::string& name) const {
@@ -101,7 +112,8 @@ void Nodes::become(NodeId id, NodeSpec spec) {
   index_.put(host_for(node, std::move(free)));
   firm_index_.put(host_for(node, std::move(firmly_free)));
   lasting_index_.put(host_for(node, std::move(free_at_last)));
-  ++version_;
+  empty_index_.put(host_for(node, Room(node.spec.total)));
+  note_change(id);
 }
 
 void Nodes::erase(NodeId id) {
@@ -111,6 +123,7 @@ void Nodes::erase(NodeId id) {
   index_.erase(id);
   firm_index_.erase(id);
   lasting_index_.erase(id);
+  empty_index_.erase(id);
   table_.erase(id);
 }
 

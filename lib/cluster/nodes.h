@@ -14,6 +14,15 @@ namespace schedd {
 /// somebody removes it.
 enum class Hold { yielding, firm, lasting };
 
+/// Where more may fit than before.
+struct Growth {
+  /// Something that did not yield has left these, or they have changed.
+  std::set<NodeId> nodes;
+  /// Those of them on which that was not just the end of a task.
+  std::set<NodeId> lastingly;
+  bool has_gpus = false;
+};
+
 /// The nodes, and what is booked on them.
 class Nodes {
  public:
@@ -25,12 +34,17 @@ class Nodes {
   const NodeIndex& firm_index() const { return firm_index_; }
   /// And with only those that last.
   const NodeIndex& lasting_index() const { return lasting_index_; }
-  /// Goes up whenever that changes.
+  /// And with none.
+  const NodeIndex& empty_index() const { return empty_index_; }
+  /// Goes up whenever the last two change.
   std::int64_t version() const { return version_; }
   /// Of the nodes that are not lost.
   const Resources& capacity() const { return capacity_; }
   const Node* named(const std::string& name) const;
   TableChanges<Node> take_changes() { return table_.take_changes(); }
+  bool has_grown() const { return !growth_.nodes.empty(); }
+  /// Since the last call.
+  Growth take_growth() { return std::exchange(growth_, {}); }
 
   /// The node starts as lost: it offers nothing until set_lost(id, false).
   void add(NodeId id, NodeSpec spec, Instant now);
@@ -56,11 +70,14 @@ class Nodes {
   std::optional<Room> free_under(const Host& host, const NodeSpec& spec) const;
   void add_to_indexes(const Node& node);
   void update_open(const Node& node);
+  void note_change(NodeId id);
 
   Table<Node> table_;
   NodeIndex index_;
   NodeIndex firm_index_;
   NodeIndex lasting_index_;
+  NodeIndex empty_index_;
+  Growth growth_;
   std::int64_t version_ = 0;
   Resources capacity_;
   std::map<std::string, NodeId> by_name_;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "model/limits.h"
+
 namespace schedd {
 namespace {
 
@@ -29,6 +31,7 @@ void Queue::unlist(Line& line) {
   if (line.claimants.empty()) return;
   const auto lines = by_user_.find(line.bid.user);
   lines->second.all.erase({-line.bid.priority, line.age()});
+  lines->second.hopeful.erase({-line.bid.priority, line.age()});
   lines->second.untried.erase(key_by_span(line));
   if (lines->second.all.empty()) by_user_.erase(lines);
 }
@@ -36,14 +39,16 @@ void Queue::unlist(Line& line) {
 void Queue::list(Line& line) {
   Lines& lines = by_user_[line.bid.user];
   lines.all[{-line.bid.priority, line.age()}] = &line;
+  if (!line.fit.is_hopeless) lines.hopeful[{-line.bid.priority, line.age()}] = &line;
   if (!line.obstacle) lines.untried[key_by_span(line)] = &line;
 }
 
 void Queue::add(const Shape& shape, const Bid& bid, Age age, Claimant claimant) {
   auto& [kept_shape, kind] = *kinds_.try_emplace(shape).first;
+  if (!kind.fit) kind.fit = std::make_unique<Fit>(kept_shape, ++kinds_made_);
   auto found = kind.lines.find(bid);
   if (found == kind.lines.end()) {
-    found = kind.lines.emplace(bid, Line{kept_shape, kind.fit, shape.required(), bid}).first;
+    found = kind.lines.emplace(bid, Line{kept_shape, *kind.fit, shape.required(), bid}).first;
   }
   Line& line = found->second;
   reconsider_claimed();
@@ -62,9 +67,13 @@ void Queue::remove(Claimant claimant) {
   line.claimants.erase(place.mapped().second);
   if (!line.claimants.empty()) return list(line);
 
+  limited_.erase(&line);
+  unrefused_.erase(&line);
   const auto kind = kinds_.find(line.shape);
   kind->second.lines.erase(kind->second.lines.find(line.bid));
-  if (kind->second.lines.empty()) kinds_.erase(kind);
+  if (!kind->second.lines.empty()) return;
+  refusals_.remove(*kind->second.fit);
+  kinds_.erase(kind);
 }
 
 bool Queue::has_untried() const {
@@ -91,13 +100,23 @@ const Line* Queue::find_line(const Shape& shape, const Bid& bid) const {
   return line == kind->second.lines.end() ? nullptr : &line->second;
 }
 
-bool Queue::any_line(const LineTest& test) const {
-  for (const auto& [user, lines] : by_user_) {
-    for (const auto& [key, line] : lines.all) {
-      if (test(*line)) return true;
+bool Queue::any_line(const std::function<bool(const Fit&)>& is_of_interest,
+                     const LineTest& test) const {
+  for (const auto& [shape, kind] : kinds_) {
+    if (!is_of_interest(*kind.fit)) continue;
+    for (const auto& [bid, line] : kind.lines) {
+      if (test(line)) return true;
     }
   }
   return false;
+}
+
+int Queue::highest_priority() const {
+  int highest = -limits::kPriority;
+  for (const auto& [user, lines] : by_user_) {
+    highest = std::max(highest, lines.all.begin()->second->bid.priority);
+  }
+  return highest;
 }
 
 const Line* Queue::first_line_of(const std::string& user, const LineTest& test) const {
@@ -112,7 +131,9 @@ const Line* Queue::first_line_of(const std::string& user, const LineTest& test) 
 const Line* Queue::first_line(const Users& users, Instant now, const LineTest& test) const {
   const Line* first = nullptr;
   for (const auto& [user, lines] : by_user_) {
-    first = earlier_of(first, first_line_of(user, test), users, now);
+    const auto passes = [&](const auto& entry) { return test(*entry.second); };
+    const auto found = std::ranges::find_if(lines.hopeful, passes);
+    if (found != lines.hopeful.end()) first = earlier_of(first, found->second, users, now);
   }
   return first;
 }
@@ -140,54 +161,83 @@ void Queue::hold_back(const Line& line, Obstacle obstacle) {
   set_obstacle(own, obstacle);
   any_held_back_ = true;
   if (obstacle == Obstacle::claim) claimed_.insert(&own);
+  if (obstacle == Obstacle::limit) limited_.insert(&own);
+  if (obstacle == Obstacle::room && !own.fit.refusal) unrefused_.insert(&own);
 }
 
-void Queue::refuse(const Shape& shape, Refusal refusal, Instant now) {
-  constexpr Duration kSearchRest = std::chrono::seconds(5);
-  kinds_.at(shape).fit.refusal = refusal;
-  any_held_back_ = true;
-  if (refusal == Refusal::budget_spent && !searches_rest_until_) {
-    searches_rest_until_ = now + kSearchRest;
+void Queue::set_hopeless(Kind& kind, bool is_hopeless) {
+  if (std::exchange(kind.fit->is_hopeless, is_hopeless) == is_hopeless) return;
+  for (auto& [bid, line] : kind.lines) {
+    unlist(line);
+    list(line);
   }
 }
 
-void Queue::reopen(Refusal refusal) {
-  for (auto& [shape, kind] : kinds_) {
-    if (kind.fit.refusal.value_or(refusal) != refusal) continue;
-    kind.fit.refusal.reset();
-    kind.fit.explanation.reset();
+void Queue::refuse(const Line& line, Refusal refusal, bool is_hopeless, std::size_t hosts,
+                   Instant now) {
+  line.fit.refusal = refusal;
+  if (is_hopeless) set_hopeless(kinds_.at(line.shape), true);
+  refusals_.add(line.fit, hosts, now);
+}
+
+void Queue::reopen(std::set<Line*>& lines) {
+  for (Line* line : std::exchange(lines, {})) set_obstacle(*line, std::nullopt);
+}
+
+void Queue::reopen(const std::vector<Fit*>& fits) {
+  for (Fit* fit : fits) {
+    Kind& kind = kinds_.at(fit->shape);
+    fit->refusal.reset();
+    fit->explanation.reset();
+    set_hopeless(kind, false);
     for (auto& [bid, line] : kind.lines) set_obstacle(line, std::nullopt);
+    ++version_;
   }
 }
 
 void Queue::reconsider() {
-  if (std::exchange(any_held_back_, false)) reopen(Refusal::no_room);
   reconsider_claimed();
-  searches_outdated_ = searches_rest_until_.has_value();
+  if (!std::exchange(any_held_back_, false)) return;
+  limited_.clear();
+  unrefused_.clear();
+  for (auto& [shape, kind] : kinds_) {
+    for (auto& [bid, line] : kind.lines) set_obstacle(line, std::nullopt);
+  }
 }
 
 void Queue::reconsider_claimed() {
   ++version_;
-  for (Line* line : std::exchange(claimed_, {})) set_obstacle(*line, std::nullopt);
+  reopen(claimed_);
 }
 
-std::optional<Instant> Queue::next_retry() const {
-  return searches_outdated_ ? searches_rest_until_ : std::nullopt;
+void Queue::on_growth(const Growth& growth, const Nodes& nodes, Instant now) {
+  ++room_version_;
+  reconsider_claimed();
+  reopen(unrefused_);
+  if (growth.has_gpus) reopen(limited_);
+  refusals_.on_growth(growth);
+  reopen(refusals_.take_hopeful(nodes, now));
 }
 
-void Queue::on_time(Instant now) {
-  if (!searches_outdated_ || now < searches_rest_until_) return;
-  searches_outdated_ = false;
-  searches_rest_until_.reset();
-  reopen(Refusal::budget_spent);
+void Queue::offer_new_room_to(const Line& line, const Nodes& nodes, Instant now) {
+  reopen(refusals_.take_if_helped(line.fit, nodes, now));
 }
 
-const Explanation& Queue::explanation(const Line& line, const NodeIndex& nodes) {
-  const Fit& fit = line.fit;
-  if (!fit.explanation) {
-    fit.explanation = explain(line.shape, nodes, fit.refusal.value_or(Refusal::no_room));
+void Queue::offer_new_room_to_all(const Nodes& nodes, Instant now) {
+  reopen(refusals_.take_helped(nodes, now));
+}
+
+const Explanation& Queue::explanation(const Line& line, const Nodes& nodes) const {
+  const auto version_for = [&](const Explanation& why) {
+    return why.needs_other_nodes ? nodes.version() : room_version_;
+  };
+  auto& known = line.fit.explanation;
+  if (!known || known->first != version_for(known->second)) {
+    Explanation why =
+        explain(line.shape, nodes.index(), nodes.empty_index(), line.fit.refusal.value());
+    known.emplace(version_for(why), std::move(why));
   }
-  return *fit.explanation;
+  return known.value().second;
 }
 
 }  // namespace schedd

@@ -2,12 +2,13 @@
 
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <set>
 
+#include "cluster/refusals.h"
 #include "cluster/users.h"
 #include "model/claims.h"
-#include "placement/explain.h"
 
 namespace schedd {
 
@@ -36,25 +37,17 @@ struct Precedence {
 Precedence precedence_of(const Bid& bid, Age age, const Users& users, Instant now);
 
 /// Work that waits for room, in one line for each shape and bid. If the head of a line cannot
-/// start, nothing behind it can, so a pass costs one try a line however long the lines are.
+/// start, nothing behind it can, so a pass costs one try a line however long the lines are. A
+/// line that has been held back is left alone until something happens that could help it.
 class Queue {
  public:
-  /// What is known of a shape, whoever asks for it.
-  struct Fit {
-    /// Set if no node has had room for it since room last changed.
-    std::optional<Refusal> refusal;
-    mutable std::optional<Explanation> explanation;
-    /// Whether it fits beside what lasts, as of this version of the nodes.
-    mutable std::optional<std::pair<std::int64_t, bool>> fits_at_last;
-  };
-
   /// What holds a line back until something changes: too little room, room that is kept for
   /// others, or its user's GPU limit.
   enum class Obstacle { room, claim, limit };
 
   struct Line {
     const Shape& shape;
-    const Fit& fit;
+    Fit& fit;
     Resources size;
     Bid bid;
     /// A job stands for its waiting tasks and, in a pool, for the like jobs behind it.
@@ -84,53 +77,67 @@ class Queue {
   std::vector<std::string> users() const;
   const Line* line_of(Claimant claimant) const;
   const Line* find_line(const Shape& shape, const Bid& bid) const;
-  bool any_line(const LineTest& test) const;
+  /// Among those whose shape passes the first test.
+  bool any_line(const std::function<bool(const Fit&)>& is_of_interest, const LineTest& test) const;
+  int highest_priority() const;
   const Line* first_line_of(const std::string& user, const LineTest& test) const;
-  /// The first in the order of those that pass the test.
+  /// The first in the order of those that pass the test and are not hopeless.
   const Line* first_line(const Users& users, Instant now, const LineTest& test) const;
   /// The next to try of those that might go ahead of it. Of one priority and user, the shortest.
   const Line* next_untried(const Users& users, Instant now) const;
 
   void hold_back(const Line& line, Obstacle obstacle);
-  /// A shape whose search ran out of budget waits for next_retry(), so that it cannot slow the end
-  /// of every task.
-  void refuse(const Shape& shape, Refusal refusal, Instant now);
-  /// Room has changed: every line gets another try.
+  /// `hosts` is how many the search had to look at.
+  void refuse(const Line& line, Refusal refusal, bool is_hopeless, std::size_t hosts, Instant now);
+  /// Every line gets another try, though no search is repeated for a shape that was refused.
   void reconsider();
   /// A claim, or the first in some line, has changed: so do those that were held back for others.
   void reconsider_claimed();
-  std::optional<Instant> next_retry() const;
-  void on_time(Instant now);
 
-  /// Why no node had room for the line in the latest pass. Worked out when first asked for.
-  static const Explanation& explanation(const Line& line, const NodeIndex& nodes);
+  /// Room has changed. Shapes that it could help stay refused until it is offered to them, since
+  /// it is usually gone once the first in the order has had it.
+  void on_growth(const Growth& growth, const Nodes& nodes, Instant now);
+  void offer_new_room_to(const Line& line, const Nodes& nodes, Instant now);
+  void offer_new_room_to_all(const Nodes& nodes, Instant now);
+  std::optional<Instant> next_retry() const { return refusals_.next_rested(); }
+  void on_time(Instant now) { reopen(refusals_.take_rested(now)); }
+
+  /// Why no node has room for a line that was refused. Worked out when first asked for.
+  const Explanation& explanation(const Line& line, const Nodes& nodes) const;
 
  private:
   struct Kind {
-    Fit fit;
+    /// Always set; it refers to the key that this is kept under.
+    std::unique_ptr<Fit> fit;
     std::map<Bid, Line> lines;
   };
 
   /// One user's lines, the highest priority first.
   struct Lines {
     std::map<std::pair<int, Age>, Line*> all;
+    std::map<std::pair<int, Age>, Line*> hopeful;
     std::map<std::tuple<int, Duration, Age>, Line*> untried;
   };
 
   void unlist(Line& line);
   void list(Line& line);
   void set_obstacle(Line& line, std::optional<Obstacle> obstacle);
-  void reopen(Refusal refusal);
+  void set_hopeless(Kind& kind, bool is_hopeless);
+  void reopen(std::set<Line*>& lines);
+  void reopen(const std::vector<Fit*>& fits);
 
   std::map<Shape, Kind> kinds_;
+  std::int64_t kinds_made_ = 0;
   std::map<Claimant, std::pair<Line*, Age>> places_;
   std::map<std::string, Lines> by_user_;
+  Refusals refusals_;
+  // The lines that are held back by a claim, by a limit, and for room that no search has refused.
   std::set<Line*> claimed_;
-  std::int64_t version_ = 0;
+  std::set<Line*> limited_;
+  std::set<Line*> unrefused_;
   bool any_held_back_ = false;
-  /// Set while some search is out of budget: the earliest that it may be repeated.
-  std::optional<Instant> searches_rest_until_;
-  bool searches_outdated_ = false;
+  std::int64_t version_ = 0;
+  std::int64_t room_version_ = 0;
 };
 
 }  // namespace schedd

@@ -30,7 +30,7 @@ std::size_t size_of(const Launch& launch) {
 
 }  // namespace
 
-Core::Core(Snapshot stored, std::int64_t nonce)
+Core::Core(Snapshot stored, std::int64_t nonce, std::size_t steps_in_pass)
     : counters_(stored.counters),
       committed_counters_(stored.counters),
       nodes_(std::move(stored.nodes)),
@@ -42,8 +42,8 @@ Core::Core(Snapshot stored, std::int64_t nonce)
       jobs_(stored, nonce, nodes_, users_, groups_, pools_, datasets_, queue_, evictions_,
             counters_, effects_),
       pipelines_(stored, nodes_, groups_, pools_, datasets_, jobs_, counters_, effects_),
-      scheduler_(stored.claim, nodes_, users_, queue_, evictions_, groups_, jobs_, datasets_,
-                 pipelines_, counters_, effects_),
+      scheduler_(stored.claim, steps_in_pass, nodes_, users_, queue_, evictions_, groups_, jobs_,
+                 datasets_, pipelines_, counters_, effects_),
       services_(std::move(stored.services), nodes_, groups_, jobs_, scheduler_, effects_) {}
 
 NodeId Core::join(NodeSpec spec, const std::vector<RankReport>& reports, Instant now) {
@@ -94,7 +94,6 @@ NodeId Core::enrol(NodeSpec spec, Instant now) {
 void Core::on_node_changed(NodeId node, Instant now) {
   groups_.on_node_changed(node, now);
   services_.on_node_changed(node);
-  queue_.reconsider();
 }
 
 void Core::on_reports(NodeId node, const std::vector<RankReport>& reports, Instant now) {
@@ -104,7 +103,6 @@ void Core::on_reports(NodeId node, const std::vector<RankReport>& reports, Insta
     }
   } else if (std::ranges::all_of(reports, [](const auto& r) { return r.ending.has_value(); })) {
     nodes_.set_lost(node, false);
-    queue_.reconsider();
   }
 }
 
@@ -126,7 +124,6 @@ void Core::lose(NodeId node, const std::string& reason, Instant now) {
   }
   jobs_.on_node_lost(node, reason, now);
   pipelines_.on_node_lost(nodes_.table().at(node).spec.name);
-  queue_.reconsider();
 }
 
 void Core::drain(NodeId node, std::optional<Duration> deadline, Instant now) {
@@ -297,8 +294,9 @@ bool Core::advance_controllers(Instant now) {
 
 bool Core::schedule(Instant now) {
   jobs_.settle(now);
+  scheduler_.begin_pass();
   advance_controllers(now);
-  const bool had_work = queue_.has_untried();
+  const bool had_work = queue_.has_untried() || (nodes_.has_grown() && queue_.size() > 0);
   const auto is_wanted = [this, now](const Job& job, const Group* group, bool is_there) {
     return scheduler_.is_wanted(job, group, is_there, now);
   };

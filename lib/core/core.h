@@ -23,8 +23,9 @@ struct Removal {
 /// then commit take_changes() before anybody hears of take_effects().
 class Core {
  public:
-  /// `nonce` must differ from that of every earlier start.
-  Core(Snapshot stored, std::int64_t nonce);
+  /// `nonce` must differ from that of every earlier start. If schedule() has taken `steps_in_pass`
+  /// (see Scheduler), it leaves the rest for a next_deadline() that is due at once.
+  Core(Snapshot stored, std::int64_t nonce, std::size_t steps_in_pass = SIZE_MAX);
 
   // Events from agents.
   NodeId join(NodeSpec spec, const std::vector<RankReport>& reports, Instant now);

@@ -22,13 +22,14 @@ Explanation explain_line(const Core& core, const Queue::Line& line) {
         is_kept ? "; the rest is kept for " + name_of(first->first(), core.groups()) : "")};
   }
   if (line.fit.refusal) {
-    Explanation why = Queue::explanation(line, core.nodes().index());
+    Explanation why = core.queue().explanation(line, core.nodes());
     if (line.fit.refusal == Refusal::no_room && !why.needs_other_nodes &&
         !scheduler.is_eligible(line)) {
       why.sentence += "; the rest is held by services, named groups or tasks that wait for it";
     }
     return why;
   }
+  if (!line.obstacle) return {"the head is still placing the work that is ahead of it"};
   const auto& claim = scheduler.claim();
   if (!claim || &line == scheduler.holder()) {
     return {"waiting for room: what is free is kept for work that is preempting"};

@@ -213,7 +213,7 @@ bool Pipelines::leaves_room_for(PipelineId writer, const std::string& dataset) c
     together.bundles.back() = resources;
     Amount gpus = resources[kGpu];
     const bool is_over_limit = limit && !gpus.is_zero() && (gpus += gpus_of_user) > *limit;
-    return !is_over_limit && fits_when_empty(together, nodes_.index());
+    return !is_over_limit && fits_when_empty(together, nodes_.empty_index());
   });
 }
 

@@ -111,11 +111,10 @@ PipelineView present(const Core& core, const PipelineSubmission& submission,
   if (flow == nullptr || pipeline.verdict) return view;
   for (const SegmentView& segment : view.segments) {
     const Shape shape{{segment.resources}};
-    if (segment.done == segment.partitions || fits_when_empty(shape, core.nodes().index()))
-      continue;
-    view.warnings.push_back(
-        fmt::format("segment {}: {}", segment.number,
-                    explain(shape, core.nodes().index(), Refusal::no_room).sentence));
+    const NodeIndex& empty = core.nodes().empty_index();
+    if (segment.done == segment.partitions || fits_when_empty(shape, empty)) continue;
+    view.warnings.push_back(fmt::format("segment {}: {}", segment.number,
+                                        explain(shape, empty, empty, Refusal::no_room).sentence));
   }
   if (std::ranges::count(pipeline.progress, Activity::resources, &SegmentProgress::activity) > 0 &&
       std::ranges::count(pipeline.progress, Activity::working, &SegmentProgress::activity) == 0) {

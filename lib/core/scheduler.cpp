@@ -8,6 +8,9 @@ namespace {
 using Line = Queue::Line;
 using Obstacle = Queue::Obstacle;
 
+/// With its records and its order.
+constexpr std::size_t kStepsToStartBundle = 100;
+
 /// Whether some of what `held` takes on `node` could be of use to `shape`.
 bool could_use(const Shape& shape, const Resources& held, const NodeSpec& node) {
   return shape.admits(node.labels) && std::ranges::any_of(shape.bundles, [&](const auto& bundle) {
@@ -18,10 +21,10 @@ bool could_use(const Shape& shape, const Resources& held, const NodeSpec& node) 
 
 }  // namespace
 
-Scheduler::Scheduler(std::optional<Claim> stored, const Nodes& nodes, const Users& users,
-                     Queue& queue, Evictions& evictions, Groups& groups, Jobs& jobs,
-                     const Datasets& datasets, const Pipelines& pipelines, Counters& counters,
-                     const Effects& effects)
+Scheduler::Scheduler(std::optional<Claim> stored, std::size_t steps_in_pass, Nodes& nodes,
+                     const Users& users, Queue& queue, Evictions& evictions, Groups& groups,
+                     Jobs& jobs, const Datasets& datasets, const Pipelines& pipelines,
+                     Counters& counters, const Effects& effects)
     : nodes_(nodes),
       users_(users),
       queue_(queue),
@@ -34,7 +37,8 @@ Scheduler::Scheduler(std::optional<Claim> stored, const Nodes& nodes, const User
       effects_(effects),
       occupancy_{nodes, groups, jobs.tenures(), evictions},
       claim_(stored),
-      committed_claim_(stored) {}
+      committed_claim_(stored),
+      steps_in_pass_(steps_in_pass) {}
 
 void Scheduler::take_changes(Changes& changes) {
   changes.evictions = evictions_.take_changes();
@@ -60,6 +64,20 @@ void Scheduler::catch_up() {
   if (!tenures.stopping().empty() && !tenures.preemptible().empty()) queue_.reconsider();
 }
 
+void Scheduler::take_new_room(Instant now) {
+  if (!nodes_.has_grown()) return;
+  queue_.on_growth(nodes_.take_growth(), nodes_, now);
+  // Room that is too little by itself may be enough with that of some victims.
+  const Tenures& tenures = jobs_.tenures();
+  if (!tenures.preemptible().empty() && tenures.any_preemptible_below(queue_.highest_priority()))
+    queue_.reconsider();
+}
+
+void Scheduler::begin_pass() {
+  steps_taken_ = 0;
+  cut_short_at_.reset();
+}
+
 void Scheduler::serve(Instant now) {
   catch_up();
   for (bool has_changed = true; has_changed;) {
@@ -72,11 +90,17 @@ void Scheduler::serve(Instant now) {
 
 void Scheduler::serve_lines(Instant now) {
   for (const Line* front = front_line(now);;) {
+    if (front != nullptr) queue_.offer_new_room_to(*front, nodes_, now);
     if (front != nullptr && front->obstacle == Obstacle::claim) queue_.reconsider_claimed();
     const bool is_fronts_turn = front != nullptr && !front->obstacle;
     if (front != nullptr && !is_fronts_turn && front != holder()) set_claim(front->first());
+    if (!is_fronts_turn) queue_.offer_new_room_to_all(nodes_, now);
     const Line* line = is_fronts_turn ? front : queue_.next_untried(users_, now);
     if (line == nullptr) return;
+    if (steps_taken_ >= steps_in_pass_) {
+      cut_short_at_ = now;
+      return;
+    }
     // One that is refused behind the front changes nothing.
     if (try_line(*line, is_fronts_turn, now) || is_fronts_turn) front = front_line(now);
   }
@@ -84,6 +108,7 @@ void Scheduler::serve_lines(Instant now) {
 
 /// The line that need heed no claim, and gets it if it does not fit.
 const Line* Scheduler::front_line(Instant now) {
+  take_new_room(now);
   if (claim_ && (holder() == nullptr || !is_eligible(*holder()))) set_claim(std::nullopt);
   const Line* first =
       queue_.first_line(users_, now, [this](const Line& line) { return is_eligible(line); });
@@ -100,6 +125,7 @@ bool Scheduler::try_line(const Line& line, bool is_front, Instant now) {
   bool is_kept_out = false;
   if (!line.fit.refusal) {
     const Claimant claimant = line.first();
+    const std::size_t bundles = line.shape.bundles.size();
     const RoomLimit limit = limit_for(line.bid, is_front, now);
     std::optional<Passage> passage;
     const auto noting_limit = [&](NodeId node) {
@@ -110,15 +136,30 @@ bool Scheduler::try_line(const Line& line, bool is_front, Instant now) {
     if (const GroupId* group = std::get_if<GroupId>(&result)) {
       if (claim_ && claim_->claimant == claimant) set_claim(std::nullopt);
       note_start(*group, passage);
+      steps_taken_ +=
+          bundles * kStepsToStartBundle + (bundles > 1 ? nodes_.table().live().size() : 0);
       return true;
     }
     is_kept_out = std::get<Refusal>(result) == Refusal::kept;
-    if (!is_kept_out) queue_.refuse(line.shape, std::get<Refusal>(result), now);
+    if (!is_kept_out) refuse(line, std::get<Refusal>(result), now);
   }
   if (try_evicting(line, is_front, now)) return true;
   is_kept_out = is_kept_out || jobs_.tenures().any_preemptible_below(line.bid.priority);
   queue_.hold_back(line, is_kept_out && !is_front ? Obstacle::claim : Obstacle::room);
   return false;
+}
+
+void Scheduler::refuse(const Line& line, Refusal refusal, Instant now) {
+  const Fit& fit = line.fit;
+  // One bundle is refused without a search, and only until there is room for it.
+  const auto hosts_in = [&](const NodeIndex& index) {
+    return line.shape.bundles.size() == 1 ? 0 : index.candidates(line.shape, fit.least).size();
+  };
+  const bool is_hopeless = refusal == Refusal::no_room && refusal_at_last(fit) == Refusal::no_room;
+  const std::size_t hosts = hosts_in(is_hopeless ? nodes_.lasting_index() : nodes_.firm_index());
+  queue_.refuse(line, refusal, is_hopeless, hosts, now);
+  // Only what the next pass will not repeat counts, or the lines behind might never be reached.
+  if (fit.rests_until > now) steps_taken_ += refusal == Refusal::no_room ? hosts : kSearchBudget;
 }
 
 std::variant<GroupId, Refusal> Scheduler::start(Claimant claimant, const Admission& admission,
@@ -146,14 +187,19 @@ bool Scheduler::is_wanted(const Job& job, const Group* group, bool is_there, Ins
     return std::pair(users_.standing_of(line.bid.user, now), line.age()) <
            std::pair(users_.standing_without(bid.user, held, now), job.age);
   };
-  return queue_.any_line([&](const Line& line) {
+  const auto could_use_it = [&](const Shape& shape) {
+    return group == nullptr ||
+           could_use(shape, held, nodes_.table().at(group->places.front().node).spec);
+  };
+  const auto is_of_interest = [&](const Fit& fit) {
+    return !held[kGpu].is_zero() || (!fit.is_hopeless && could_use_it(fit.shape));
+  };
+  return queue_.any_line(is_of_interest, [&](const Line& line) {
     if (line.first().job == job.id || (is_there && line.bid.pipeline == bid.pipeline)) return false;
     if (!comes_first(line)) return false;
     // The user's other work needs the GPU to be given back, wherever that is.
     if (is_over_limit(line)) return line.bid.user == bid.user && !held[kGpu].is_zero();
-    return is_eligible(line) &&
-           (group == nullptr ||
-            could_use(line.shape, held, nodes_.table().at(group->places.front().node).spec));
+    return is_eligible(line) && could_use_it(line.shape);
   });
 }
 

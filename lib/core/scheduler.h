@@ -15,9 +15,11 @@ namespace schedd {
 /// scheduler_limits.cpp users' GPU limits, and scheduler_evictions.cpp preemption.
 class Scheduler {
  public:
-  Scheduler(std::optional<Claim> stored, const Nodes& nodes, const Users& users, Queue& queue,
-            Evictions& evictions, Groups& groups, Jobs& jobs, const Datasets& datasets,
-            const Pipelines& pipelines, Counters& counters, const Effects& effects);
+  /// A step is about the cost of looking at one node.
+  Scheduler(std::optional<Claim> stored, std::size_t steps_in_pass, Nodes& nodes,
+            const Users& users, Queue& queue, Evictions& evictions, Groups& groups, Jobs& jobs,
+            const Datasets& datasets, const Pipelines& pipelines, Counters& counters,
+            const Effects& effects);
 
   const std::optional<Claim>& claim() const { return claim_; }
   const Table<Eviction>& evictions() const { return evictions_.table(); }
@@ -25,11 +27,13 @@ class Scheduler {
   bool dirty() const { return claim_ != committed_claim_ || evictions().dirty(); }
   void take_changes(Changes& changes);
 
-  /// Starts whatever may start, and stops whatever must make way.
+  void begin_pass();
+  /// Starts whatever may start, and stops whatever must make way, as far as the pass's steps go.
   void serve(Instant now);
-  /// Whether tasks have changed since in a way that may let more start.
-  bool is_behind() const { return jobs_.attempts().has_changed_groups(); }
-  std::optional<Instant> next_retry() const { return retry_at_; }
+  /// Whether tasks or nodes have changed since in a way that may let more start.
+  bool is_behind() const { return jobs_.attempts().has_changed_groups() || nodes_.has_grown(); }
+  bool was_cut_short() const { return cut_short_at_.has_value(); }
+  std::optional<Instant> next_retry() const { return cut_short_at_ ? cut_short_at_ : retry_at_; }
   void on_time(Instant now);
 
   /// As Jobs::IsWanted.
@@ -85,11 +89,14 @@ class Scheduler {
   const Queue::Line* front_line(Instant now);
   bool try_line(const Queue::Line& line, bool is_front, Instant now);
   std::variant<GroupId, Refusal> start(Claimant claimant, const Admission& admission, Instant now);
+  void refuse(const Queue::Line& line, Refusal refusal, Instant now);
+  void take_new_room(Instant now);
   void catch_up();
   void retry_by(Instant time) const;
 
   // scheduler_claims.cpp
   void set_claim(std::optional<Claimant> claimant);
+  std::optional<Refusal> refusal_at_last(const Fit& fit) const;
   bool could_ever_fit(const Queue::Line& line) const;
   bool has_waited_long(const Bid& bid, Instant now) const;
   std::set<GroupId> patrons_of(const Bid& bid) const;
@@ -107,7 +114,7 @@ class Scheduler {
   void redeem(ClaimId id, const Plan& places, Instant now);
   void withdraw(ClaimId id, Instant now);
 
-  const Nodes& nodes_;
+  Nodes& nodes_;
   const Users& users_;
   Queue& queue_;
   Evictions& evictions_;
@@ -132,6 +139,9 @@ class Scheduler {
   /// What has gone into searches for victims that found none, and since when.
   std::size_t steps_in_vain_ = 0;
   Instant in_vain_since_;
+  std::size_t steps_in_pass_;
+  std::size_t steps_taken_ = 0;
+  std::optional<Instant> cut_short_at_;
 };
 
 /// Such as `job 12`.

@@ -65,19 +65,27 @@ std::set<GroupId> Scheduler::patrons_of(const Bid& bid) const {
 
 bool Scheduler::is_eligible(const Line& line) const {
   // One that is alone might as well be tried first.
-  return !is_over_limit(line) && ((queue_.size() == 1 && !line.obstacle) || could_ever_fit(line));
+  return !line.fit.is_hopeless && !is_over_limit(line) &&
+         ((queue_.size() == 1 && !line.obstacle) || could_ever_fit(line));
+}
+
+std::optional<Refusal> Scheduler::refusal_at_last(const Fit& fit) const {
+  // A search that is resting is not repeated for this either.
+  const bool is_resting = fit.refusal == Refusal::budget_spent;
+  if (!fit.at_last || (fit.at_last->first != nodes_.version() && !is_resting)) {
+    const auto result = place(fit.shape, nodes_.lasting_index());
+    const Refusal* refusal = std::get_if<Refusal>(&result);
+    fit.at_last.emplace(nodes_.version(),
+                        refusal != nullptr ? std::optional(*refusal) : std::nullopt);
+  }
+  return fit.at_last.value().second;
 }
 
 /// Whether the line fits beside all that lasts, and beside the tasks that may be waiting for it.
 bool Scheduler::could_ever_fit(const Line& line) const {
   const NodeIndex& lasting = nodes_.lasting_index();
-  auto& known = line.fit.fits_at_last;
-  // A search that is resting is not repeated for this either.
-  const bool is_resting = line.fit.refusal == Refusal::budget_spent;
-  if (!known || (known->first != nodes_.version() && !is_resting)) {
-    known = {nodes_.version(), fits(line.shape, lasting)};
-  }
-  if (!known.value().second || is_resting) return known.value().second;
+  if (line.fit.is_hopeless || refusal_at_last(line.fit)) return false;
+  if (line.fit.refusal == Refusal::budget_spent) return true;
 
   std::map<NodeId, Room> left;
   for (const GroupId id : patrons_of(line.bid)) {

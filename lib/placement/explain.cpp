@@ -15,21 +15,6 @@ namespace {
 
 using Hosts = std::vector<const Host*>;
 
-NodeIndex emptied(const NodeIndex& nodes) {
-  NodeIndex empty;
-  for (auto [id, host] : nodes.hosts()) {
-    host.free = host.total;
-    empty.put(std::move(host));
-  }
-  return empty;
-}
-
-bool is_hopeless(const Shape& shape, const NodeIndex& nodes) {
-  const auto result = place(shape, nodes);
-  const auto* refusal = std::get_if<Refusal>(&result);
-  return refusal != nullptr && *refusal == Refusal::no_room;
-}
-
 std::string no_match(const Shape& shape, const NodeIndex& nodes) {
   if (nodes.hosts().empty()) return "no node has joined the cluster";
   if (nodes.candidates({}, {}).empty()) return "every node is lost, unfit, draining or drained";
@@ -89,15 +74,14 @@ std::string too_few_nodes(const Shape& shape, const Hosts& hosts) {
                      count - unmatched);
 }
 
-/// What is short among the free resources of `hosts`.
-std::string shortage(const Shape& shape, const Hosts& hosts) {
+/// What is short among the free resources of the hosts that the shape may use.
+std::string shortage(const Shape& shape, const NodeIndex& nodes) {
   const bool several = shape.bundles.size() > 1;
   if (several && (shape.per_node > 0 || shape.strategy == Strategy::strict_spread)) {
-    return too_few_nodes(shape, hosts);
+    return too_few_nodes(shape, nodes.candidates(shape, least_of(shape)));
   }
   const Resources required = shape.required();
-  Resources free;
-  for (const Host* host : hosts) free += host->free.amounts();
+  const Resources free = nodes.free_for(shape);
   for (const auto& [name, amount] : required) {
     if (free[name] >= amount) continue;
     return fmt::format("needs {}={}, and {} is available", name, format_amount(name, amount),
@@ -118,7 +102,7 @@ std::string why_never(const Shape& shape, const NodeIndex& empty) {
   for (const Resources& piece : pieces) {
     if (auto why = too_large(piece, hosts)) return std::move(*why);
   }
-  return "the cluster is too small: " + shortage(shape, hosts);
+  return "the cluster is too small: " + shortage(shape, empty);
 }
 
 /// What to add to a reason if the shape is kept from nodes that its user's selectors would admit.
@@ -133,15 +117,14 @@ std::string scope_of(const Shape& shape, const NodeIndex& nodes) {
 
 }  // namespace
 
-bool fits_when_empty(const Shape& shape, const NodeIndex& nodes) {
-  if (shape.bundles.size() > 1) return !is_hopeless(shape, emptied(nodes));
-  return std::ranges::any_of(nodes.hosts(), [&](const auto& entry) {
-    const Host& host = entry.second;
-    return host.open && shape.admits(host.labels) && host.total.fits(shape.bundles.front());
-  });
+bool fits_when_empty(const Shape& shape, const NodeIndex& empty) {
+  const auto result = place(shape, empty);
+  const auto* refusal = std::get_if<Refusal>(&result);
+  return refusal == nullptr || *refusal != Refusal::no_room;
 }
 
-Explanation explain(const Shape& shape, const NodeIndex& nodes, Refusal refusal) {
+Explanation explain(const Shape& shape, const NodeIndex& nodes, const NodeIndex& empty,
+                    Refusal refusal) {
   if (refusal == Refusal::budget_spent) {
     return {
         fmt::format("the search for a placement ran out of its budget of {} trials; it is "
@@ -149,8 +132,8 @@ Explanation explain(const Shape& shape, const NodeIndex& nodes, Refusal refusal)
                     kSearchBudget)};
   }
   const std::string scope = scope_of(shape, nodes);
-  if (!fits_when_empty(shape, nodes)) return {why_never(shape, emptied(nodes)) + scope, true};
-  return {"waiting for room: " + shortage(shape, nodes.candidates(shape, {})) + scope};
+  if (!fits_when_empty(shape, empty)) return {why_never(shape, empty) + scope, true};
+  return {"waiting for room: " + shortage(shape, nodes) + scope};
 }
 
 }  // namespace schedd

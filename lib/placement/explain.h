@@ -12,10 +12,12 @@ struct Explanation {
   bool needs_other_nodes = false;
 };
 
-/// Says in a user's terms why place() refused the shape.
-Explanation explain(const Shape& shape, const NodeIndex& nodes, Refusal refusal);
+/// Says in a user's terms why place() refused the shape. `empty` has the same hosts with nothing
+/// booked.
+Explanation explain(const Shape& shape, const NodeIndex& nodes, const NodeIndex& empty,
+                    Refusal refusal);
 
 /// Whether a plan may exist once everything now booked on the open hosts has gone.
-bool fits_when_empty(const Shape& shape, const NodeIndex& nodes);
+bool fits_when_empty(const Shape& shape, const NodeIndex& empty);
 
 }  // namespace schedd

@@ -36,15 +36,25 @@ std::vector<GpuRow>::iterator NodeIndex::row_of(NodeId id) {
 template <typename Change>
 void NodeIndex::change(NodeId id, Change apply) {
   Host& host = hosts_.at(id);
-  open_by_free_.erase(key_of(host));
+  auto entry = open_by_free_.extract(key_of(host));
+  if (host.open) open_free_ -= host.free.amounts();
   apply(host);
-  if (host.open) open_by_free_.insert(key_of(host));
+  if (host.open) open_free_ += host.free.amounts();
+  if (host.open && entry) {
+    entry.value() = key_of(host);
+    open_by_free_.insert(std::move(entry));
+  } else if (host.open) {
+    open_by_free_.insert(key_of(host));
+  }
   if (has_gpus(host)) describe(host, *row_of(id));
 }
 
 void NodeIndex::put(Host host) {
   unlist(host.id);
-  if (host.open) open_by_free_.insert(key_of(host));
+  if (host.open) {
+    open_by_free_.insert(key_of(host));
+    open_free_ += host.free.amounts();
+  }
   if (has_gpus(host)) {
     describe(host, *gpu_rows_.insert(row_of(host.id), {.id = host.id}));
     gpu_roster_ ^= fingerprint(host);
@@ -64,6 +74,7 @@ void NodeIndex::unlist(NodeId id) {
   if (found == hosts_.end()) return;
   const Host& host = found->second;
   open_by_free_.erase(key_of(host));
+  if (host.open) open_free_ -= host.free.amounts();
   if (has_gpus(host)) {
     gpu_rows_.erase(row_of(id));
     gpu_roster_ ^= fingerprint(host);
@@ -106,6 +117,13 @@ std::vector<const Host*> NodeIndex::candidates(const Shape& shape, const Resourc
     return true;
   });
   return found;
+}
+
+Resources NodeIndex::free_for(const Shape& shape) const {
+  if (shape.selectors.empty()) return open_free_;
+  Resources free;
+  for (const Host* host : candidates(shape, {})) free += host->free.amounts();
+  return free;
 }
 
 const Host* NodeIndex::least_crowded(const Shape& shape,

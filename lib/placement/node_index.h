@@ -50,6 +50,8 @@ class NodeIndex {
   /// The open hosts that the shape's selectors admit and that have at least the GPU and CPU of
   /// `least` free, those with the fewest free GPUs and then CPUs first.
   std::vector<const Host*> candidates(const Shape& shape, const Resources& least) const;
+  /// The sum over all the open hosts that the shape's selectors admit.
+  Resources free_for(const Shape& shape) const;
   /// The first such host that `bundle` fits on, found without visiting the others.
   const Host* tightest_fit(const Shape& shape, const Resources& bundle) const;
 
@@ -70,6 +72,7 @@ class NodeIndex {
 
   std::map<NodeId, Host> hosts_;
   std::set<Key> open_by_free_;
+  Resources open_free_;
   std::vector<GpuRow> gpu_rows_;
   std::uint64_t gpu_roster_ = 0;
 };

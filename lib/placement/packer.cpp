@@ -166,15 +166,11 @@ std::vector<int> Packer::devices_for(const Host& host, const Room& free, const R
 
 std::optional<Place> Packer::best_place(const Shape& shape, const NodeIndex& nodes) const {
   const Resources& bundle = shape.bundles.front();
-  const Host* host = nullptr;
-  if (worth_ && !bundle[kGpu].is_zero()) {
-    host = least_loss(*worth_, shape, nodes);
-  } else {
-    host = nodes.tightest_fit(shape, bundle);
-    // A host with no GPU free has nothing to lose, so only without one is there a choice to make.
-    const bool risks_gpu = host != nullptr && !host->free.amounts()[kGpu].is_zero();
-    if (worth_ && risks_gpu) host = least_loss(*worth_, shape, nodes);
-  }
+  // On a full cluster this looks at next to no host, where the least loss takes looking at all.
+  const Host* host = nodes.tightest_fit(shape, bundle);
+  // A host with no GPU free has nothing to lose, so only without one is there a choice to make.
+  const bool risks_gpu = host != nullptr && !host->free.amounts()[kGpu].is_zero();
+  if (worth_ && risks_gpu) host = least_loss(*worth_, shape, nodes);
   if (host == nullptr) return std::nullopt;
   return Place{host->id, devices_for(*host, host->free, host->free, bundle)};
 }

@@ -102,6 +102,7 @@ void HeadHost::on_scheduled(const Core& core, Instant now) {
   if (core.dirty()) has_committed_all_ = false;
   test::check_invariants(core);
   test::check_pools(core, now - kLateness);
+  if (core.scheduler().was_cut_short()) timeline().count("pass cut short");
   if (!core.scheduler().evictions().live().empty()) timeline().count("preemption under way");
 }
 

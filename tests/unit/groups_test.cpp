@@ -125,23 +125,6 @@ TEST_CASE_METHOD(World, "a small retiring group stays if a large one has to go a
   CHECK(group("other-device").state == "retiring");
 }
 
-TEST_CASE("a search that ran out of budget rests before it is repeated") {
-  Queue queue;
-  const Shape shape{.bundles = {resources("cpu=1")}};
-  const Instant start;
-  const Claimant group{.group = GroupId{1}};
-  queue.add(shape, {}, Age{1}, group);
-  queue.refuse(shape, Refusal::budget_spent, start);
-  queue.hold_back(*queue.line_of(group), Queue::Obstacle::room);
-  CHECK(!queue.next_retry());
-  queue.reconsider();
-  queue.on_time(start + 4s);
-  CHECK(!queue.has_untried());
-  CHECK(queue.next_retry() == start + 5s);
-  queue.on_time(start + 5s);
-  CHECK(queue.has_untried());
-}
-
 TEST_CASE_METHOD(World, "a ttl counts only time spent ready and unused") {
   create("g", "bundles: [cpu=1], ttl: 10s");
   pass(1min);

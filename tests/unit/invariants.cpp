@@ -246,6 +246,7 @@ void check_reload(const Core& core, Snapshot stored, Instant now) {
   ensure(reloaded.nodes().index() == core.nodes().index(), "the free amounts are rebuilt");
   ensure(reloaded.nodes().firm_index() == core.nodes().firm_index(), "so is what can give way");
   ensure(reloaded.nodes().lasting_index() == core.nodes().lasting_index(), "and what lasts");
+  ensure(reloaded.nodes().empty_index() == core.nodes().empty_index(), "and the totals");
   ensure(reloaded.nodes().capacity() == core.nodes().capacity(), "and the capacity");
   ensure(reloaded.jobs().tenures() == core.jobs().tenures(), "and when tasks will leave");
   ensure(reloaded.queue().size() == core.queue().size(), "the queue is rebuilt");

@@ -34,7 +34,12 @@ std::vector<std::int64_t> nodes_for(const Shape& shape, const NodeIndex& index) 
 }
 
 std::string why_not(const Shape& shape, const NodeIndex& index) {
-  return explain(shape, index, std::get<Refusal>(place(shape, index))).sentence;
+  NodeIndex empty;
+  for (auto [id, host] : index.hosts()) {
+    host.free = host.total;
+    empty.put(std::move(host));
+  }
+  return explain(shape, index, empty, std::get<Refusal>(place(shape, index))).sentence;
 }
 
 TEST_CASE("bundles of 3, 4 and 3 fit nodes of 4 and 6 in any order") {

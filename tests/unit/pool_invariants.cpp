@@ -46,12 +46,13 @@ void check_idle_group(const Core& core, const Group& group, Instant now) {
 }
 
 bool is_held_for_others(const Core& core, const Group& group) {
-  return core.queue().any_line([&](const Queue::Line& line) {
-    const bool is_kept_out = line.obstacle == Queue::Obstacle::limit ||
-                             line.obstacle == Queue::Obstacle::claim ||
-                             !core.scheduler().evictions().live().empty();
-    return line.shape == group.shape && is_kept_out;
-  });
+  const auto is_its_shape = [&](const Fit& fit) { return fit.shape == group.shape; };
+  return core.scheduler().was_cut_short() ||
+         core.queue().any_line(is_its_shape, [&](const Queue::Line& line) {
+           return line.obstacle == Queue::Obstacle::limit ||
+                  line.obstacle == Queue::Obstacle::claim ||
+                  !core.scheduler().evictions().live().empty();
+         });
 }
 
 void check_pool(const Core& core, const Pool& pool, Instant now) {

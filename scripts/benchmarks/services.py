@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
-from bench_support import START_HEAD, Record, fresh_state, pss_mib, run, seconds_for
+from support import START_HEAD, Record, fresh_state, head_of, pss_mib, run, seconds_for
 
 REPEATS = 3
 WARM_UP_S = 2
@@ -218,7 +218,7 @@ def record_capacity(record: Record, service: Doubler) -> float:
 def record_flood(record: Record, connections: int, concurrent: int, sleep_s: float) -> float:
     """Returns the least load that was offered in a window, as a multiple of the capacity."""
     with running_head() as state:
-        head = int((state / "schedd.pid").read_text())
+        head = head_of(state)
         flags = ["--max-concurrent-batches", str(concurrent), "--max-queued", str(QUEUE)]
         service = Doubler(state, "flooded", *flags, sleep_s=sleep_s)
         other = Doubler(state, "other")

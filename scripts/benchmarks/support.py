@@ -1,6 +1,7 @@
 """What the workloads of scripts/bench share."""
 
 import contextlib
+import math
 import os
 import subprocess
 import sys
@@ -12,6 +13,11 @@ from pathlib import Path
 Record = Callable[[str, float, str], None]
 
 START_HEAD = ["schedd", "--detach", "--listen", "127.0.0.1:0"]
+RUN_TRUE = ["schedctl", "run", "--", "/bin/true"]
+
+
+def percentile(values: list[float], percent: int) -> float:
+    return sorted(values)[math.ceil(percent / 100 * len(values)) - 1]
 
 
 def seconds_for(action: Callable[[], object]) -> float:
@@ -22,6 +28,20 @@ def seconds_for(action: Callable[[], object]) -> float:
 
 def run(command: list[str]) -> None:
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+
+
+def head_of(state: Path) -> int:
+    return int((state / "schedd.pid").read_text())
+
+
+def cpu_seconds(pid: int) -> float:
+    threads = Path(f"/proc/{pid}/task").glob("*/schedstat")
+    return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9
+
+
+def peak_memory_mib(pid: int) -> float:
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) / 1024
 
 
 def family_of(pid: int) -> list[int]:
@@ -48,5 +68,6 @@ def fresh_state() -> Iterator[Path]:
         try:
             yield Path(folder)
         finally:
+            os.environ["SCHEDD_STATE_DIR"] = folder
             if (Path(folder) / "client.json").exists():
                 run(["schedctl", "shutdown", "--cancel"])

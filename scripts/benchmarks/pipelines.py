@@ -14,7 +14,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from bench_support import START_HEAD, Record, family_of, fresh_state, pss_mib, run, seconds_for
+from support import START_HEAD, Record, family_of, fresh_state, head_of, pss_mib, run, seconds_for
 
 REPEATS = 3
 TABLE_FILES = 16
@@ -159,7 +159,7 @@ def cpu_node_and_gpu_node(state: Path) -> Iterator[list[int]]:
         try:
             if not any("joined the head" in line for line in agent.stderr or []):
                 raise RuntimeError("the second agent did not start")
-            yield [int((state / "schedd.pid").read_text()), agent.pid]
+            yield [head_of(state), agent.pid]
         finally:
             agent.terminate()
 

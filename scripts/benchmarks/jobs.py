@@ -1,45 +1,31 @@
-"""The workloads of scripts/bench. Each runs a real head, with every commit flushed to disk.
-
-The replays of traces need no head, and are left to schedd-replay (scripts/replay).
-
-Usage: bench.py BIN_DIRECTORY WORKLOAD...
-       bench.py BIN_DIRECTORY REPLAY FLAG...
-"""
+"""The workloads of scripts/bench that run jobs, sweeps and groups on one node."""
 
 import json
-import math
 import os
-import signal
-import socket
-import statistics
 import subprocess
 import sys
 import time
-from collections import defaultdict
 from functools import partial
-from pathlib import Path
-from urllib.parse import urlsplit
 
-import bench_data
-import bench_pipeline
-import bench_serve
-import bench_tls
 import schedd
-from bench_support import START_HEAD, Record, family_of, fresh_state, pss_mib, run, seconds_for
+from api import Api
+from support import (
+    RUN_TRUE,
+    START_HEAD,
+    Record,
+    cpu_seconds,
+    family_of,
+    fresh_state,
+    head_of,
+    percentile,
+    pss_mib,
+    run,
+    seconds_for,
+)
 
-RUN_TRUE = ["schedctl", "run", "--", "/bin/true"]
 IDLE_S = 4
 TASKS = 5000
 TRIAL = 'import schedd; schedd.trials(lambda params: {"score": params["x"]})'
-
-
-def percentile(values: list[float], percent: int) -> float:
-    return sorted(values)[math.ceil(percent / 100 * len(values)) - 1]
-
-
-def cpu_seconds(pid: int) -> float:
-    threads = Path(f"/proc/{pid}/task").glob("*/schedstat")
-    return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9
 
 
 def record_idle(head: int, record: Record) -> None:
@@ -59,7 +45,7 @@ def startup(record: Record) -> None:
     for _ in range(3):
         with fresh_state() as state:
             record("first_result", seconds_for(lambda: run([sys.executable, "-c", driver])), "s")
-            record_idle(int((state / "schedd.pid").read_text()), record)
+            record_idle(head_of(state), record)
         with fresh_state():
             bare = seconds_for(lambda: run(START_HEAD)) + seconds_for(lambda: run(RUN_TRUE))
             record("first_result_without_driver", bare, "s")
@@ -81,34 +67,6 @@ def job_latency(record: Record) -> None:
         record("submit_and_wait_max", max(latencies), "ms")
         # Long enough for the idle keeper to have exited, so that each job starts a new one.
         record("submit_and_wait_after_idling", percentile(latencies_ms(5, 2.5), 50), "ms")
-
-
-class Api:
-    """One HTTP connection, on which a batch of requests is in flight together."""
-
-    def __init__(self, state: Path) -> None:
-        access = json.loads((state / "client.json").read_text())
-        address = urlsplit(access["address"])
-        self.headers = f"Host: {address.netloc}\r\nAuthorization: Bearer {access['token']}\r\n"
-        self.socket = socket.create_connection((address.hostname, address.port or 0))
-        self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        self.answers = self.socket.makefile("rb")
-
-    def expect(self, state: str, requests: list[tuple[str, str]]) -> None:
-        """Sends each request line with its body, and checks the state in each answer."""
-        texts = (
-            f"{line} HTTP/1.1\r\n{self.headers}Content-Length: {len(body)}\r\n\r\n{body}"
-            for line, body in requests
-        )
-        self.socket.sendall("".join(texts).encode())
-        for _ in requests:
-            length = 0
-            while header := self.answers.readline().strip():
-                if header.startswith(b"Content-Length:"):
-                    length = int(header.split()[1])
-            answer = json.loads(self.answers.read(length))
-            if answer.get("state") != state:
-                raise RuntimeError(f"expected a group that is {state}, and got {answer}")
 
 
 def group_churn(record: Record) -> None:
@@ -181,7 +139,7 @@ def array_submit(record: Record) -> None:
 
     with fresh_state() as state:
         run([*START_HEAD, "--no-agent"])
-        head = int((state / "schedd.pid").read_text())
+        head = head_of(state)
         submit(10)
         before = pss_mib(head)
         submit(1_000_000)
@@ -194,52 +152,3 @@ WORKLOADS = {
     workload.__name__: workload
     for workload in (startup, job_latency, group_churn, tasks, sweep, sweep_reuse, array_submit)
 }
-WORKLOADS |= bench_data.WORKLOADS | bench_pipeline.WORKLOADS | bench_serve.WORKLOADS
-WORKLOADS |= bench_tls.WORKLOADS
-REPLAYS = ("packing", "packing_variants", "packing_churn", "backfill")
-USAGE = f"""usage: bench WORKLOAD...
-       bench packing|packing_variants|packing_churn --nodes FILE --pods FILE [--seeds N]
-       bench backfill --swf FILE [--cpus-per-node N]
-workloads: {" ".join(WORKLOADS)}"""
-
-
-def measure(name: str) -> None:
-    samples: dict[tuple[str, str], list[float]] = defaultdict(list)
-    load = os.getloadavg()[0]
-    WORKLOADS[name](lambda metric, value, unit: samples[metric, unit].append(value))
-    version = subprocess.check_output(["schedd", "--version"], text=True).split()[-1]
-    for (metric, unit), values in samples.items():
-        figure = {
-            "peer": "schedd",
-            "version": version,
-            "workload": name,
-            "metric": metric,
-            "value": round(statistics.median(values), 4),
-            "unit": unit,
-            "samples": [round(value, 4) for value in values],
-            "load_before": round(load, 2),
-        }
-        print(json.dumps(figure), flush=True)
-
-
-def main(programs: str, names: list[str]) -> int:
-    if names and names[0] in REPLAYS:
-        os.execv(Path(programs) / "schedd-replay", ["schedd-replay", *names])
-    if not names or not set(names) <= WORKLOADS.keys():
-        print(USAGE, file=sys.stderr)
-        return 2
-    # Nothing may point the programs at a real cluster.
-    for variable in [name for name in os.environ if name.startswith("SCHEDD_")]:
-        del os.environ[variable]
-    # Tasks are to import the package that their agent brings, as a user's would.
-    os.environ.pop("PYTHONPATH", None)
-    os.environ["PATH"] = programs + os.pathsep + os.environ["PATH"]
-    # So that a terminated run still stops its head.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    for name in names:
-        measure(name)
-    return 0
-
-
-if __name__ == "__main__":
-    sys.exit(main(sys.argv[1], sys.argv[2:]))

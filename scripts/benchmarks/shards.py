@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import TextIO
 
 import schedd
-from bench_support import START_HEAD, Record, fresh_state, run, seconds_for
 from schedd._stalls import Tally
+from support import START_HEAD, Record, fresh_state, run, seconds_for
 
 ROWS = 1_000_000
 FILES = 8

@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from bench_serve import WARM_UP_S, Doubler, load_seen_by
-from bench_support import START_HEAD, Record, fresh_state, run, seconds_for
+from services import WARM_UP_S, Doubler, load_seen_by
+from support import START_HEAD, Record, fresh_state, run, seconds_for
 
 TURNS = 3
 JOBS = 20

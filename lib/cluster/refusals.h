@@ -1,0 +1,74 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "cluster/nodes.h"
+#include "placement/explain.h"
+
+namespace schedd {
+
+/// What is known of a shape that waits, whoever asks for it.
+struct Fit {
+  explicit Fit(const Shape& shape, std::int64_t number)
+      : shape(shape), least(least_of(shape)), number(number) {}
+
+  const Shape& shape;
+  Resources least;
+  /// Tells it from others, the same way in every run.
+  std::int64_t number;
+  /// Set if a search has found no room, and none that it could use has come free since.
+  std::optional<Refusal> refusal;
+  /// It would not fit even if every task ended.
+  bool is_hopeless = false;
+  /// Its search is not to be repeated before this.
+  Instant rests_until;
+  /// How often room had grown when it was refused.
+  std::int64_t growths_seen = 0;
+
+  /// Why it does not fit beside what lasts, if it does not, as of this version of the nodes.
+  mutable std::optional<std::pair<std::int64_t, std::optional<Refusal>>> at_last;
+  /// As of this version of the room or, if it needs other nodes, of the nodes.
+  mutable std::optional<std::pair<std::int64_t, Explanation>> explanation;
+};
+
+/// The shapes that have been refused, ordered by the least room that could help them. So the end
+/// of a task costs nothing for those that could not use what it leaves.
+class Refusals {
+ public:
+  /// `hosts` is how many its search had to look at. After many, it rests.
+  void add(Fit& fit, std::size_t hosts, Instant now);
+  void remove(const Fit& fit);
+
+  void on_growth(const Growth& growth);
+  // These four remove and return those that are worth another search.
+  /// Of the hopeless.
+  std::vector<Fit*> take_hopeful(const Nodes& nodes, Instant now);
+  /// Just this one, which has the first choice of the new room.
+  std::vector<Fit*> take_if_helped(Fit& fit, const Nodes& nodes, Instant now);
+  /// Of all the others, by what is left of the new room, which then no longer counts as new.
+  std::vector<Fit*> take_helped(const Nodes& nodes, Instant now);
+  std::vector<Fit*> take_rested(Instant now);
+  /// When there will be one of the last.
+  std::optional<Instant> next_rested() const;
+
+ private:
+  using Key = std::tuple<Amount, Amount, std::int64_t>;
+  using Shelf = std::map<Key, Fit*>;
+
+  static Key key_of(const Fit& fit);
+  std::vector<Fit*> take_from(Shelf& shelf, const std::set<NodeId>& grown, const NodeIndex& index,
+                              Instant now);
+  void wake(Fit& fit, Instant now, std::vector<Fit*>& woken);
+
+  Shelf waiting_;
+  Shelf hopeless_;
+  /// Those that could be helped, by the end of their rest.
+  std::map<std::pair<Instant, std::int64_t>, Fit*> resting_;
+  Instant last_rest_ends_;
+  Growth growth_;
+  std::int64_t growths_ = 0;
+};
+
+}  // namespace schedd
