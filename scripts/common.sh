@@ -62,7 +62,7 @@ unpack_package() {
 configure() {
   need_packages g++ cmake ninja-build ccache mold libcli11-dev libfmt-dev libsqlite3-dev \
     libssl-dev libyaml-dev nlohmann-json3-dev prometheus-cpp-dev libcurl4-openssl-dev zlib1g-dev \
-    libarchive-dev libsimdjson-dev libxxhash-dev libzstd-dev
+    libarchive-dev libsimdjson-dev libxxhash-dev libzstd-dev nettle-dev
   local options=()
   if grep -qsx 'VERSION_CODENAME=bookworm' /etc/os-release; then
     # Debian 12 cannot have Boost 1.81 installed beside scikit-learn, which pulls in Boost 1.74.

@@ -7,6 +7,8 @@ namespace {
 
 /// A batch with no more answers waiting than this comes from a head that has little else to do.
 constexpr std::size_t kFewCallbacks = 2;
+/// With their tasks and groups, these take a few milliseconds to write.
+constexpr std::size_t kAttemptsInFullBatch = 256;
 constexpr double kQuickCommitSeconds = 0.001;
 constexpr std::chrono::microseconds kTimeOfReader(2000);
 
@@ -19,6 +21,10 @@ Committer::Committer(net::Loop& loop, Core& core, Store& store,
       store_(store),
       on_commit_(std::move(on_commit)),
       store_thread_(loop) {}
+
+bool Committer::is_behind() const {
+  return core_.jobs().attempts().table().changed() >= kAttemptsInFullBatch;
+}
 
 void Committer::commit_soon() {
   if (in_flight_ || std::exchange(start_posted_, true)) return;
@@ -61,6 +67,7 @@ void Committer::start_batch() {
     while (!line.waiting.empty() && !line.waiting.front().is_wanted()) line.waiting.pop_front();
   }
   if (core_.dirty()) current_.changes = core_.take_changes();
+  for (const net::Callback& observer : observers_) observer();
   // Waking the store's thread and being woken by it costs half as much as a quick commit. That pays
   // only if there is other work to do meanwhile.
   const bool only_commits = current_.work.empty() && current_.reads.empty();
@@ -80,6 +87,8 @@ void Committer::finish_batch() {
     commits_are_quick_ = current_.commit_seconds < kQuickCommitSeconds;
     on_commit_(current_.commit_seconds);
   }
+  // Before the answers are posted, so that the store has its next batch while they are written.
+  if (current_.callbacks.size() > kFewCallbacks) commit_soon();
   for (const net::Callback& callback : std::exchange(current_.callbacks, {})) callback();
   for (auto& [reader, line] : std::exchange(current_.reads, {})) {
     for (const Read& read : line.done) read.then();

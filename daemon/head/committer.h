@@ -23,6 +23,12 @@ class Committer {
   /// Whether a batch has been in flight ever since this steady_clock() time.
   bool busy_since(Duration time) const { return in_flight_ && started_at_ <= time; }
 
+  /// Whether enough has changed for the next batch. Work that can wait should, since answers to
+  /// users wait for that batch too.
+  bool is_behind() const;
+  /// `observer` is called whenever the changes so far have been taken for a batch.
+  void on_batch_taken(net::Callback observer) { observers_.push_back(std::move(observer)); }
+
   void commit_soon();
   /// Calls back once the core's present state is on disk: at once, if it is.
   void after_commit(net::Callback callback);
@@ -65,6 +71,7 @@ class Committer {
   Store& store_;
   std::function<void(double)> on_commit_;
 
+  std::vector<net::Callback> observers_;
   Batch next_;
   /// While `in_flight_`, the store's thread owns all of this but its callbacks.
   Batch current_;

@@ -1,10 +1,10 @@
 #include "head/credentials.h"
 
-#include <openssl/crypto.h>
-#include <openssl/hmac.h>
-#include <openssl/sha.h>
+#include <nettle/hmac.h>
+#include <nettle/sha2.h>
 
 #include <algorithm>
+#include <array>
 #include <tuple>
 
 #include "base/text.h"
@@ -20,20 +20,24 @@ const unsigned char* bytes_of(std::string_view text) {
   return reinterpret_cast<const unsigned char*>(text.data());
 }
 
+// These are Nettle's. OpenSSL would be a quarter of an idle head's memory, and slower for a few
+// bytes.
 std::string sha256(std::string_view text) {
-  std::string digest(SHA256_DIGEST_LENGTH, '\0');
-  ensure(SHA256(bytes_of(text), text.size(), reinterpret_cast<unsigned char*>(digest.data())) !=
-             nullptr,
-         "OpenSSL has SHA-256");
-  return digest;
+  sha256_ctx context{};
+  sha256_init(&context);
+  sha256_update(&context, text.size(), bytes_of(text));
+  std::array<std::uint8_t, SHA256_DIGEST_SIZE> digest{};
+  sha256_digest(&context, digest.size(), digest.data());
+  return {digest.begin(), digest.end()};
 }
 
 std::string hmac_sha256(std::string_view key, std::string_view message) {
-  std::string digest(SHA256_DIGEST_LENGTH, '\0');
-  ensure(HMAC(EVP_sha256(), key.data(), static_cast<int>(key.size()), bytes_of(message),
-              message.size(), reinterpret_cast<unsigned char*>(digest.data()), nullptr) != nullptr,
-         "OpenSSL has HMAC");
-  return digest;
+  hmac_sha256_ctx context{};
+  hmac_sha256_set_key(&context, key.size(), bytes_of(key));
+  hmac_sha256_update(&context, message.size(), bytes_of(message));
+  std::array<std::uint8_t, SHA256_DIGEST_SIZE> digest{};
+  hmac_sha256_digest(&context, digest.size(), digest.data());
+  return {digest.begin(), digest.end()};
 }
 
 /// Empty if the file is missing or unreadable: it is about to be written again.

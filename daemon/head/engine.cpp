@@ -28,6 +28,7 @@ Engine::Engine(net::Loop& loop, Store& store, const Settings& settings)
       service_waits_(loop),
       deadline_timer_(loop),
       prune_timer_(loop) {
+  committer_.on_batch_taken([this] { watch_deadline(process::wall_clock()); });
   change([](Core& core, Instant now) { core.on_time(now); });
   prune_history();
 }
@@ -68,6 +69,8 @@ void Engine::watch_deadline(Instant now) {
   if (!deadline) return deadline_timer_.cancel();
   deadline_timer_.set(std::clamp(*deadline - now, Duration(0), kLongestSleep), [this] {
     watched_deadline_.reset();
+    // The rest of a pass waits until the next batch is taken.
+    if (core_.scheduler().was_cut_short() && committer_.is_behind()) return;
     change([](Core& core, Instant then) { core.on_time(then); });
   });
 }

@@ -11,7 +11,6 @@
 namespace schedd::head {
 namespace {
 
-constexpr std::chrono::milliseconds kTurn(5);
 constexpr std::size_t kMostBytes = 256 * kMiB;
 /// What the head keeps beside the text of a request, and of each of its headers.
 constexpr std::size_t kBytesOfRequest = 2 * kKiB;
@@ -121,11 +120,10 @@ OpenRequests::OpenRequests(net::Loop& loop, Handler handle)
     : handle_(std::move(handle)),
       requests_(std::make_shared<Book>()),
       answers_(std::make_shared<Book>()),
-      turns_(loop, kTurn) {}
+      turns_(loop) {}
 
 void OpenRequests::admit(const std::shared_ptr<net::Exchange>& exchange) {
-  // All agents may share one token, and a refused poll would lose a node. They have their own
-  // turns.
+  // All agents may share one token, and a refused poll would lose a node. See Intake.
   if (exchange->request().target.starts_with("/v1/agent/")) return handle_(exchange);
   const auto counted = std::make_shared<Counted>(exchange, *this);
   if (!counted->charge().fits())

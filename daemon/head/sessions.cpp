@@ -12,8 +12,6 @@ namespace {
 
 using process::log;
 
-/// Short enough that requests are read faster than they are served.
-constexpr Duration kTurnOfAgents{1};
 constexpr Duration kLongestHeartbeat = std::chrono::seconds(10);
 
 Error dismissal() {
@@ -35,7 +33,7 @@ Sessions::Sessions(net::Loop& loop, Engine& engine, const Credentials& credentia
       credentials_(credentials),
       node_timeout_(node_timeout),
       heartbeat_(std::min(node_timeout / 4, kLongestHeartbeat)),
-      turns_(loop, kTurnOfAgents),
+      intake_(loop, engine.committer(), heartbeat_),
       catch_up_(loop, engine, node_timeout, [this] { answer_all(); }),
       liveness_(node_timeout),
       watch_timer_(loop),
@@ -76,28 +74,26 @@ void Sessions::mark_away(const std::vector<NodeId>& nodes) {
 }
 
 void Sessions::add_routes(Router& router) {
-  const auto add = [&](const char* path, void (Sessions::*handle)(const Call&)) {
+  const auto add = [&](const char* path, const Handler& handle) {
     router.add({"POST",
                 path,
                 Audience::agents,
                 {},
                 std::bind_front(&Sessions::take_in_turn, this, handle)});
   };
-  add("/v1/agent/join", &Sessions::join);
-  add("/v1/agent/sync", &Sessions::sync);
-  add("/v1/agent/logs/*/*", &Sessions::take_logs);
+  add("/v1/agent/join", [this](const Call& call, Duration /*waited*/) { join(call); });
+  add("/v1/agent/sync", std::bind_front(&Sessions::sync, this));
+  add("/v1/agent/logs/*/*", [this](const Call& call, Duration /*waited*/) { take_logs(call); });
 }
 
-/// Sockets are read in the order that they became ready. If each of 10,000 busy agents were served
-/// as it was read, a user's request would wait behind them all. So they stand in one line here.
-void Sessions::take_in_turn(void (Sessions::*handle)(const Call&), const Call& call) {
-  turns_.take(0, [this, handle, call, revocations = credentials_.revocations()] {
+void Sessions::take_in_turn(const Handler& handle, const Call& call) {
+  intake_.take([this, handle, call, revocations = credentials_.revocations()](Intake::Time waited) {
     call.attempt([&] {
       if (revocations != credentials_.revocations() &&
           !credentials_.find(bearer_token(call.exchange().request()))) {
         fail(ErrorCode::unauthorized, "the token has been revoked");
       }
-      (this->*handle)(call);
+      handle(call, floor<Duration>(waited));
     });
   });
 }
@@ -227,7 +223,7 @@ void Sessions::end_session(NodeId node, const Error& why) {
   sessions_.erase(session_ids_.extract(node).mapped());
 }
 
-void Sessions::sync(const Call& call) {
+void Sessions::sync(const Call& call, Duration waited) {
   auto request = wire::decode<SyncRequest>(call.exchange().request().body);
   sanitize(request.ranks);
   Session& session = session_named(request.session, call.caller());
@@ -261,7 +257,8 @@ void Sessions::sync(const Call& call) {
   }
   if (call.exchange().is_abandoned()) return on_hung_up(request.session);
   call.exchange().on_abandoned([this, id = request.session] { on_hung_up(id); });
-  session.heartbeat.set(heartbeat_, [this, &session] { answer(session); });
+  session.heartbeat.set(heartbeat_ - std::min(waited, heartbeat_),
+                        [this, &session] { answer(session); });
 }
 
 void Sessions::on_hung_up(const std::string& id) {

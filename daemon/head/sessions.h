@@ -6,10 +6,10 @@
 
 #include "head/catch_up.h"
 #include "head/engine.h"
+#include "head/intake.h"
 #include "head/join_order.h"
 #include "head/liveness.h"
 #include "head/router.h"
-#include "head/turns.h"
 
 namespace schedd::head {
 
@@ -51,12 +51,15 @@ class Sessions {
     net::Timer heartbeat;
   };
 
-  void take_in_turn(void (Sessions::*handle)(const Call&), const Call& call);
+  /// It is told how long the request has waited.
+  using Handler = std::function<void(const Call&, Duration)>;
+
+  void take_in_turn(const Handler& handle, const Call& call);
   void join(const Call& call);
   JoinRequest read_join(std::string_view body);
   void check_protocol(std::string_view join);
   void set_aside(NodeId node, const std::string& why);
-  void sync(const Call& call);
+  void sync(const Call& call, Duration waited);
   void on_hung_up(const std::string& id);
   void take_logs(const Call& call);
   Session& session_named(const std::string& id, const Caller& caller);
@@ -85,7 +88,7 @@ class Sessions {
   std::map<NodeId, std::string> session_ids_;
   /// What has been logged of agents of other protocols, which try again and again, and when.
   std::map<std::string, Duration> mismatches_;
-  Turns turns_;
+  Intake intake_;
   JoinOrder join_order_;
   CatchUp catch_up_;
   Liveness liveness_;

@@ -1,18 +1,24 @@
 #include "head/turns.h"
 
 namespace schedd::head {
+namespace {
+
+constexpr std::chrono::milliseconds kTurn(5);
+/// A sender that takes less than a turn in this time never waits.
+constexpr auto kPeriod = 2 * kTurn;
+
+}  // namespace
 
 void Turns::take(Sender sender, net::Callback work) {
   if (const auto line = lines_.find(sender); line != lines_.end())
     return line->second.push_back(std::move(work));
   const Time began = net::loop_clock();
-  // A sender that takes less than half of the time never waits.
-  if (began - period_began_ > 2 * turn_) {
+  if (began - period_began_ > kPeriod) {
     spent_.clear();
     period_began_ = began;
   }
   work();
-  if ((spent_[sender] += net::loop_clock() - began) < turn_) return;
+  if ((spent_[sender] += net::loop_clock() - began) < kTurn) return;
   spent_.erase(sender);
   lines_.try_emplace(sender);
   await_round();
@@ -26,7 +32,7 @@ void Turns::await_round() {
 void Turns::give_round() {
   for (auto at = lines_.begin(); at != lines_.end();) {
     std::deque<net::Callback>& line = at->second;
-    const Time end = net::loop_clock() + turn_;
+    const Time end = net::loop_clock() + kTurn;
     for (; !line.empty() && net::loop_clock() < end; line.pop_front()) line.front()();
     // One that has used up its turn keeps its line, or it would get a second at once.
     at = line.empty() && net::loop_clock() < end ? lines_.erase(at) : std::next(at);

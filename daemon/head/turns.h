@@ -15,17 +15,16 @@ class Turns {
  public:
   using Sender = std::size_t;
 
-  using Time = std::chrono::microseconds;
-
-  Turns(net::Loop& loop, Time turn) : turn_(turn), next_round_(loop) {}
+  explicit Turns(net::Loop& loop) : next_round_(loop) {}
 
   void take(Sender sender, net::Callback work);
 
  private:
+  using Time = std::chrono::microseconds;
+
   void give_round();
   void await_round();
 
-  Time turn_;
   /// Since `period_began_`, by those who have no line.
   std::unordered_map<Sender, Time> spent_;
   Time period_began_{};

@@ -44,10 +44,8 @@ void LogPipe::lead_to(process::Path log, std::int64_t most_bytes, int copy, std:
 }
 
 bool LogPipe::pump() {
-  if (!read_end_) return false;
   std::array<char, 64 * kKiB> buffer;
   const ssize_t size = read(read_end_.get(), buffer.data(), buffer.size());
-  if (size == 0) read_end_ = process::Descriptor();
   if (size <= 0) return false;
   take({buffer.data(), static_cast<std::size_t>(size)});
   return true;

@@ -19,9 +19,10 @@ class LogPipe {
   void lead_to(process::Path log, std::int64_t most_bytes, int copy, std::string copy_name,
                const std::optional<process::Account>& copier);
 
-  /// The end that the rank writes to, to be closed here once the rank has it.
-  process::Descriptor take_write_end() { return std::move(write_end_); }
-  /// What to poll; -1 once every writer has gone.
+  /// The end that the rank writes to. It stays open here too, or the rank's exit would wake the
+  /// keeper once for each pipe before there was anything to reap.
+  int write_end() const { return write_end_.get(); }
+  /// What to poll.
   int read_end() const { return read_end_.get(); }
   /// Moves what is waiting, without blocking. Returns whether there was anything.
   bool pump();

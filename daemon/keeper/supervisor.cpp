@@ -41,9 +41,10 @@ Supervisor::Supervisor(const process::Assignment& assignment, Control& control, 
   if (!assignment.cgroup.empty()) cgroup_.emplace(assignment.cgroup, memory_limit_).enter();
   try {
     first_ = process::start_command(assignment.launch,
-                                    {.output = out_.take_write_end().get(),
-                                     .errors = err_.take_write_end().get(),
-                                     .extra = socket},
+                                    {.output = out_.write_end(),
+                                     .errors = err_.write_end(),
+                                     .extra = socket,
+                                     .shares_session = true},
                                     account_);
   } catch (const std::runtime_error&) {
     if (cgroup_) cgroup_->leave();

@@ -55,6 +55,12 @@ class Table {
     return live_.at(id);
   }
 
+  /// For a change that is likely to be undone before the next commit, which then writes nothing.
+  Record& edit_for_now(const Key& id) {
+    if (!dirty_.contains(id)) stored_.emplace(id, live_.at(id));
+    return edit(id);
+  }
+
   /// Removes the record from memory and from the store.
   void erase(Key id) {
     dirty_.insert(id);
@@ -73,26 +79,34 @@ class Table {
   }
 
   bool dirty() const { return !dirty_.empty(); }
+  /// How many records the next commit will write or erase.
+  std::size_t changed() const { return dirty_.size(); }
 
   TableChanges<Record> take_changes() {
     TableChanges<Record> changes;
+    changes.written.reserve(dirty_.size());
     for (const Key& id : dirty_) {
       if (const auto archived = archived_.find(id); archived != archived_.end()) {
         changes.written.push_back(std::move(archived->second));
       } else if (const Record* record = find(id)) {
-        changes.written.push_back(*record);
+        const auto stored = stored_.find(id);
+        if (stored == stored_.end() || stored->second != *record)
+          changes.written.push_back(*record);
       } else {
         changes.erased.push_back(id);
       }
     }
     dirty_.clear();
     archived_.clear();
+    stored_.clear();
     return changes;
   }
 
  private:
   std::map<Key, Record> live_;
   std::map<Key, Record> archived_;
+  /// What the store has for those that were edited for now.
+  std::map<Key, Record> stored_;
   std::set<Key> dirty_;
 };
 

@@ -30,6 +30,7 @@ Groups::Groups(std::vector<Group> stored, Nodes& nodes, Users& users, Queue& que
       effects_(effects) {
   for (const auto& [id, group] : table_.live()) {
     by_name_[group.name] = id;
+    census_.add(group);
     book(group);
     if (group.owner) by_owner_.emplace(*group.owner, id);
     if (group.expires_at) by_expiry_.emplace(*group.expires_at, id);
@@ -102,6 +103,7 @@ GroupId Groups::create(GroupSpec spec, std::string user, std::optional<AttemptId
                                 .ttl = spec.ttl,
                                 .created_at = now});
   by_name_[group.name] = group.id;
+  census_.add(group);
   set_owner(group, spec.detached ? std::nullopt : creator);
   expect(group.shape, 1);
   requeue(group.id);
@@ -138,7 +140,7 @@ void Groups::retire(GroupId id, Duration delay, std::string reason, Instant now)
     return remove(id, std::move(reason), now);
   Group& group = table_.edit(id);
   release(group);
-  group.state = GroupState::retiring;
+  set_state(group, GroupState::retiring);
   book(group);
   group.reason = std::move(reason);
   set_expiry(group, now + delay);
@@ -167,11 +169,15 @@ void Groups::remove(GroupId id, std::string reason, Instant now) {
   set_expiry(group, std::nullopt);
   set_owner(group, std::nullopt);
   by_name_.erase(group.name);
+  census_.take_out(group);
   if (const auto pool = by_pool_.find(group.pool); pool != by_pool_.end()) {
     idle_.take_out(group);
     drop_worker(group);
     pool->second.erase(id);
-    if (pool->second.empty()) emptied_pools_.push_back(by_pool_.extract(pool).key());
+    if (pool->second.empty()) {
+      census_.forget(group.pool);
+      emptied_pools_.push_back(by_pool_.extract(pool).key());
+    }
   }
   interiors_.erase(id);
   roomier_.erase(id);
@@ -204,6 +210,12 @@ void Groups::expire(Instant now, const std::function<bool(const Group&)>& is_awa
   }
 }
 
+void Groups::set_state(Group& group, GroupState state) {
+  census_.take_out(group);
+  group.state = state;
+  census_.add(group);
+}
+
 void Groups::set_expiry(Group& group, std::optional<Instant> at) {
   if (group.expires_at) by_expiry_.erase({*group.expires_at, group.id});
   if (at) by_expiry_.emplace(*at, group.id);
@@ -229,7 +241,7 @@ std::optional<Refusal> Groups::make_ready(GroupId id, const Admission& admission
 }
 
 void Groups::become_ready(Group& group, Instant now) {
-  group.state = GroupState::ready;
+  set_state(group, GroupState::ready);
   group.reason.clear();
   set_expiry(group, group.ttl ? std::optional(now + *group.ttl) : std::nullopt);
   effects_.groups.push_back(group.id);
@@ -265,7 +277,7 @@ void Groups::occupy(GroupId id, const std::vector<Resources>& ranks,
   interior_of(group).occupy(ranks, seats);
   if (group.state == GroupState::in_use) return;
   Group& edited = table_.edit(id);
-  edited.state = GroupState::in_use;
+  set_state(edited, GroupState::in_use);
   set_expiry(edited, std::nullopt);
 }
 

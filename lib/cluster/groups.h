@@ -7,6 +7,7 @@
 #include <string>
 #include <variant>
 
+#include "cluster/census.h"
 #include "cluster/effects.h"
 #include "cluster/evictions.h"
 #include "cluster/idle_groups.h"
@@ -51,6 +52,7 @@ class Groups {
          Counters& counters, Effects& effects);
 
   const Table<Group>& table() const { return table_; }
+  const Census& census() const { return census_; }
   const Group* named(const std::string& name) const;
   std::vector<GroupId> with_prefix(const std::string& prefix) const;
   std::vector<GroupId> groups_on(NodeId node, Hold hold = Hold::firm) const;
@@ -129,6 +131,7 @@ class Groups {
   void revive(Group& group, const GroupSpec& spec, std::optional<AttemptId> creator, Instant now);
   void become_ready(Group& group, Instant now);
   void remove(GroupId id, std::string reason, Instant now);
+  void set_state(Group& group, GroupState state);
   void set_expiry(Group& group, std::optional<Instant> at);
   void set_owner(Group& group, std::optional<AttemptId> owner);
   Interior& interior_of(const Group& group);
@@ -164,6 +167,7 @@ class Groups {
 
   std::map<std::string, std::set<GroupId>> by_pool_;
   IdleGroups idle_;
+  Census census_;
   std::vector<GroupId> spent_;
   std::vector<std::string> emptied_pools_;
 

@@ -52,6 +52,7 @@ Group& Groups::make_for_pool(const Lease& lease, Plan plan, Instant now) {
                                 .pool = lease.pool,
                                 .created_at = now});
   by_name_[group.name] = group.id;
+  census_.add(group);
   by_pool_[group.pool].insert(group.id);
   return group;
 }
@@ -75,7 +76,7 @@ std::variant<GroupId, Refusal> Groups::lease(const Lease& lease, Instant now) {
   if (group->worker && (group->worker->signature != lease.signature || group->user != lease.user)) {
     drop_worker(*group);
   }
-  group->state = GroupState::in_use;
+  set_state(*group, GroupState::in_use);
   group->user = lease.user;
   group->age = lease.age;
   group->hosts_driver = lease.for_driver;
@@ -90,7 +91,8 @@ std::variant<GroupId, Refusal> Groups::lease(const Lease& lease, Instant now) {
 }
 
 void Groups::give_back(GroupId id, Duration removal_delay, Instant now) {
-  Group& group = table_.edit(id);
+  // The pool's next task usually has it before the commit.
+  Group& group = table_.edit_for_now(id);
   const auto is_unwelcome = [&](const Place& place) { return !is_welcome(group, place.node); };
   if (group.closing || is_broken(group) || std::ranges::any_of(group.places, is_unwelcome)) {
     return remove(id, group.closing && !group.reason.empty() ? group.reason : "its task ended",
@@ -106,9 +108,9 @@ void Groups::give_back(GroupId id, Duration removal_delay, Instant now) {
 void Groups::rest(Group& group, Duration removal_delay, Instant now) {
   release(group);
   if (group.worker) {
-    group.state = GroupState::cached;
+    set_state(group, GroupState::cached);
   } else {
-    group.state = group.kept_for ? GroupState::ready : GroupState::retiring;
+    set_state(group, group.kept_for ? GroupState::ready : GroupState::retiring);
   }
   book(group);
   idle_.add(group);
@@ -166,7 +168,7 @@ void Groups::forget_gang_workers_on(NodeId node) {
     Group& group = table_.edit(id);
     idle_.take_out(group);
     drop_worker(group);
-    group.state = group.kept_for ? GroupState::ready : GroupState::retiring;
+    set_state(group, group.kept_for ? GroupState::ready : GroupState::retiring);
     idle_.add(group);
   }
 }

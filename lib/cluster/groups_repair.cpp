@@ -66,7 +66,7 @@ bool Groups::try_move(Group& group, const std::vector<std::size_t>& bundles, Ins
 void Groups::restage(Group& group) {
   release(group);
   group.places.clear();
-  group.state = GroupState::staging;
+  set_state(group, GroupState::staging);
   group.reason.clear();
   set_expiry(group, std::nullopt);
   requeue(group.id);

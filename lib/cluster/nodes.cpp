@@ -48,6 +48,7 @@ void Nodes::update_open(const Node& node) {
 
 void Nodes::book(const Resources& bundle, const Place& place, Hold hold) {
   index_.book(bundle, place);
+  booked_ += bundle;
   if (hold != Hold::yielding) firm_index_.book(bundle, place);
   if (hold != Hold::lasting) return;
   lasting_index_.book(bundle, place);
@@ -56,6 +57,7 @@ void Nodes::book(const Resources& bundle, const Place& place, Hold hold) {
 
 void Nodes::release(const Resources& bundle, const Place& place, Hold hold) {
   index_.release(bundle, place);
+  booked_ -= bundle;
   if (hold == Hold::yielding) return;
   firm_index_.release(bundle, place);
   growth_.nodes.insert(place.node);

@@ -40,6 +40,7 @@ class Nodes {
   std::int64_t version() const { return version_; }
   /// Of the nodes that are not lost.
   const Resources& capacity() const { return capacity_; }
+  const Resources& booked() const { return booked_; }
   const Node* named(const std::string& name) const;
   TableChanges<Node> take_changes() { return table_.take_changes(); }
   bool has_grown() const { return !growth_.nodes.empty(); }
@@ -80,6 +81,7 @@ class Nodes {
   Growth growth_;
   std::int64_t version_ = 0;
   Resources capacity_;
+  Resources booked_;
   std::map<std::string, NodeId> by_name_;
   std::set<std::pair<Instant, NodeId>> deadlines_;
 };

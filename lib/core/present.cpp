@@ -44,13 +44,22 @@ void show_reason(View& view, const Explanation& why) {
   if (why.needs_other_nodes) view.warnings.push_back(why.sentence);
 }
 
+void add_groups(StateCounts& counts, const Census::ByState& groups) {
+  for (std::size_t state = 0; state < groups.size(); ++state) {
+    if (groups[state].groups > 0)
+      count(counts, static_cast<GroupState>(state)) += groups[state].groups;
+  }
+}
+
+const Resources& required_in(const Census::ByState& groups, GroupState state) {
+  return groups.at(static_cast<std::size_t>(state)).required;
+}
+
 void count_groups_of(const Core& core, const std::string& pool, StateCounts& counts) {
   for (const auto& [shape, groups] : core.pools().staging(pool)) {
     count(counts, GroupState::staging) += groups;
   }
-  for (const GroupId id : core.groups().in_pool(pool)) {
-    ++count(counts, core.groups().table().at(id).state);
-  }
+  add_groups(counts, core.groups().census().of_pool(pool));
 }
 
 void add_counts(StateCounts& sums, const TaskCounts& counts, RunState last) {
@@ -232,10 +241,7 @@ PoolView present(const Core& core, const Pool& pool) {
   if (gone) return view;
   view.jobs = std::ssize(core.pools().jobs_of(pool.id));
   count_groups_of(core, pool.id, view.groups);
-  for (const GroupId id : core.groups().in_pool(pool.id)) {
-    const Group& group = core.groups().table().at(id);
-    if (group.state == GroupState::in_use) view.occupied += group.shape.required();
-  }
+  view.occupied = required_in(core.groups().census().of_pool(pool.id), GroupState::in_use);
   return view;
 }
 
@@ -250,41 +256,42 @@ StatusView present_status(const Core& core) {
                   .nodes = zero_counts(NodeState::lost),
                   .groups = zero_counts(GroupState::removed),
                   .tasks = zero_counts(RunState::cancelled)};
-  std::map<std::string, Amount> none{
-      {std::string(kCpu), {}}, {std::string(kGpu), {}}, {std::string(kMemory), {}}};
-  const auto add = [&](std::map<std::string, Amount>& sums, const Resources& resources) {
-    for (const auto& [name, amount] : resources) {
-      sums[name] += amount;
-      none.try_emplace(name);
-    }
-  };
-
-  for (const auto& [id, node] : core.nodes().table().live()) {
+  for (const auto& [id, node] : core.nodes().table().live())
     ++count(view.nodes, state_of(core, node));
-    if (!node.lost) add(view.capacity, node.spec.total);
-  }
-  for (const auto& [id, group] : core.groups().table().live()) {
-    ++count(view.groups, group.state);
-    if (group.state == GroupState::staging) add(view.waiting, group.shape.required());
-    for (std::size_t i = 0; i < group.places.size(); ++i) {
-      if (group.places[i].node) add(view.reserved, group.shape.bundles[i]);
-    }
-  }
-  for (const auto& [id, attempt] : core.jobs().attempts().table().live()) {
-    if (core.jobs().was_sent_ahead(attempt)) continue;
-    for (const Resources& rank : core.jobs().spec_of(id.task.job).ranks()) add(view.in_use, rank);
-  }
+  for (const auto& [pool, groups] : core.groups().census().by_pool())
+    add_groups(view.groups, groups);
+
+  Resources waiting = required_in(core.groups().census().of_pool(""), GroupState::staging);
   for (const auto& [name, pool] : core.pools().table().live()) {
-    for (const auto& [shape, groups] : core.pools().staging(name)) {
-      add(view.waiting, shape->required() * groups);
-    }
+    for (const auto& [shape, groups] : core.pools().staging(name))
+      waiting += shape->required() * groups;
   }
+  Resources in_use;
+  TaskCounts tasks;
   for (const auto& [id, job] : core.jobs().table().live()) {
-    add_counts(view.tasks, job.counts, RunState::paused);
+    tasks.pending += job.counts.pending;
+    tasks.running += job.counts.running;
+    tasks.paused += job.counts.paused;
+    if (job.counts.running == 0) continue;
+    for (const Resources& rank : core.jobs().spec_of(id).ranks())
+      in_use += rank * job.counts.running;
   }
-  for (auto* sums : {&view.capacity, &view.reserved, &view.in_use, &view.waiting}) {
-    sums->insert(none.begin(), none.end());
-  }
+  add_counts(view.tasks, tasks, RunState::paused);
+
+  const Resources& capacity = core.nodes().capacity();
+  const auto with_zeros = [&](const Resources& shown) {
+    std::map<std::string, Amount> amounts(shown.begin(), shown.end());
+    for (const std::string_view name : {kCpu, kGpu, kMemory})
+      amounts.try_emplace(std::string(name));
+    for (const Resources* other : {&capacity, &std::as_const(in_use), &std::as_const(waiting)}) {
+      for (const auto& [name, amount] : *other) amounts.try_emplace(name);
+    }
+    return amounts;
+  };
+  view.capacity = with_zeros(capacity);
+  view.reserved = with_zeros(core.nodes().booked());
+  view.in_use = with_zeros(in_use);
+  view.waiting = with_zeros(waiting);
 
   const Counters& counters = core.counters();
   count(view.groups, GroupState::removed) = counters.groups_removed;

@@ -9,14 +9,14 @@
 #include <boost/describe/enum_to_string.hpp>
 #include <boost/describe/members.hpp>
 #include <boost/mp11/algorithm.hpp>
-#include <nlohmann/json.hpp>
 #include <utility>
 
 #include "base/error.h"
 #include "base/text.h"
 #include "model/messages.h"
+#include "model/records.h"
+#include "scan/tape.h"
 #include "wire/codec.h"
-#include "wire/json.h"
 
 namespace schedd {
 
@@ -38,17 +38,19 @@ BOOST_DESCRIBE_STRUCT(Block, (), (partition, checksum, node))
 
 namespace schedd::wire {
 
+using scan::Token;
+
 template <typename T, template <typename...> class Template>
 inline constexpr bool kIsA = false;
 template <template <typename...> class Template, typename... Args>
 inline constexpr bool kIsA<Template<Args...>, Template> = true;
 
-/// The parts of every exchange with an agent, which are written without their null and false
-/// members.
+/// What is sent and stored for every task, and so is written without its null and false members.
 template <typename T>
 inline constexpr bool kIsTerse =
     std::is_same_v<T, RankReport> || std::is_same_v<T, Order> || std::is_same_v<T, Launch> ||
-    std::is_same_v<T, Item> || std::is_same_v<T, FilePart>;
+    std::is_same_v<T, Item> || std::is_same_v<T, FilePart> || std::is_same_v<T, Task> ||
+    std::is_same_v<T, Attempt> || std::is_same_v<T, Rank>;
 
 /// Set for what takes so much more memory than its `{}` that a request could ask for gigabytes.
 template <typename T>
@@ -80,25 +82,27 @@ void write_leaf(std::string& out, GroupState value);
 void write_leaf(std::string& out, RunState value);
 void write_leaf(std::string& out, Cause value);
 void write_leaf(std::string& out, LogStream value);
-void read_leaf(const Json& json, bool& value);
-void read_leaf(const Json& json, int& value);
-void read_leaf(const Json& json, std::int64_t& value);
-void read_leaf(const Json& json, double& value);
-void read_leaf(const Json& json, std::string& value);
-void read_leaf(const Json& json, Amount& value);
-void read_leaf(const Json& json, Value& value);
-void read_leaf(const Json& json, Resources& value);
-void read_leaf(const Json& json, Selector& value);
-void read_leaf(const Json& json, RankKey& value);
-void read_leaf(const Json& json, Duration& value);
-void read_leaf(const Json& json, Instant& value);
-void read_leaf(const Json& json, Strategy& value);
-void read_leaf(const Json& json, GroupState& value);
-void read_leaf(const Json& json, RunState& value);
-void read_leaf(const Json& json, Cause& value);
-void read_leaf(const Json& json, LogStream& value);
+void read_leaf(const Token& json, bool& value);
+void read_leaf(const Token& json, int& value);
+void read_leaf(const Token& json, std::int64_t& value);
+void read_leaf(const Token& json, double& value);
+void read_leaf(const Token& json, std::string& value);
+void read_leaf(const Token& json, Amount& value);
+void read_leaf(const Token& json, Value& value);
+void read_leaf(const Token& json, Resources& value);
+void read_leaf(const Token& json, Selector& value);
+void read_leaf(const Token& json, RankKey& value);
+void read_leaf(const Token& json, Duration& value);
+void read_leaf(const Token& json, Instant& value);
+void read_leaf(const Token& json, Strategy& value);
+void read_leaf(const Token& json, GroupState& value);
+void read_leaf(const Token& json, RunState& value);
+void read_leaf(const Token& json, Cause& value);
+void read_leaf(const Token& json, LogStream& value);
+/// Refuses what parse_json() would.
+scan::Tape tape_of(std::string_view json);
 /// Refuses `json` as not being `wanted` unless `is`.
-void expect(bool is, const Json& json, std::string_view wanted);
+void expect(bool is, const Token& json, std::string_view wanted);
 
 /// Appends JSON. Going through a tree would cost an allocation for each member, on every answer
 /// and every commit, and would sort the members by name.
@@ -134,7 +138,10 @@ class ObjectWriter {
 
 template <typename T>
 void write(std::string& out, const T& value) {
-  if constexpr (std::is_arithmetic_v<T>) {
+  if constexpr (std::is_same_v<T, int> || std::is_same_v<T, std::int64_t>) {
+    const fmt::format_int digits(value);
+    out.append(digits.data(), digits.size());
+  } else if constexpr (std::is_arithmetic_v<T>) {
     out += fmt::to_string(value);
   } else if constexpr (kIsA<T, Id>) {
     write(out, value.value);
@@ -162,11 +169,12 @@ void write(std::string& out, const T& value) {
 }
 
 template <typename T>
-void read(const Json& json, T& value);
+void read(const Token& json, T& value);
 
 template <typename T>
-void read_member(const Json& object, const char* name, T& value) {
-  const auto found = object.find(name);
+void read_member(const Token& object, std::string_view name, T& value) {
+  auto found = object.begin();
+  while (found != object.end() && (*found).key() != name) ++found;
   if (found == object.end()) return;
   try {
     read(*found, value);
@@ -176,22 +184,23 @@ void read_member(const Json& object, const char* name, T& value) {
 }
 
 template <typename T>
-void read(const Json& json, T& value) {
+void read(const Token& json, T& value) {
   if constexpr (kIsA<T, Id>) {
     read_leaf(json, value.value);
   } else if constexpr (kIsA<T, std::optional>) {
-    if (!json.is_null()) read(json, value.emplace());
+    if (json.kind() != Token::Kind::null) read(json, value.emplace());
   } else if constexpr (kIsA<T, std::vector>) {
-    expect(json.is_array(), json, "a list");
+    expect(json.kind() == Token::Kind::list, json, "a list");
     constexpr std::size_t kMost = kMostInList<typename T::value_type>;
     if (json.size() > kMost)
       bad_input("{} items are too many; the limit is {}", json.size(), kMost);
-    for (const Json& item : json) read(item, value.emplace_back());
+    value.reserve(json.size());
+    for (const Token& item : json) read(item, value.emplace_back());
   } else if constexpr (kIsA<T, std::map>) {
-    expect(json.is_object(), json, "an object");
-    for (const auto& [key, item] : json.get_ref<const Json::object_t&>()) read(item, value[key]);
+    expect(json.kind() == Token::Kind::object, json, "an object");
+    for (const Token& item : json) read(item, value[std::string(item.key())]);
   } else if constexpr (boost::describe::has_describe_members<T>::value) {
-    expect(json.is_object(), json, "an object");
+    expect(json.kind() == Token::Kind::object, json, "an object");
     for_each_member<T>([&](auto member) { read_member(json, member.name, value.*member.pointer); });
   } else if constexpr (boost::describe::has_describe_enumerators<T>::value) {
     std::string name;
@@ -212,7 +221,7 @@ std::string encode(const T& value) {
 template <typename T>
 T decode(std::string_view json) {
   T value{};
-  read(parse_json(json), value);
+  read(tape_of(json).root(), value);
   return value;
 }
 

@@ -1,20 +1,42 @@
 #include <algorithm>
 #include <limits>
+#include <nlohmann/json.hpp>
 
 #include "base/controls.h"
+#include "model/limits.h"
 #include "wire/described.h"
+#include "wire/json.h"
 #include "wire/values.h"
 
 namespace schedd::wire {
 namespace {
 
-const std::string& text_of(const Json& json) {
-  expect(json.is_string(), json, "text");
-  return json.get_ref<const std::string&>();
+using Kind = Token::Kind;
+
+std::string_view text_of(const Token& json) {
+  expect(json.kind() == Kind::text, json, "text");
+  return json.text();
+}
+
+Json tree_of(const Token& json) {
+  switch (json.kind()) {
+    case Kind::text: return json.text();
+    case Kind::list: {
+      Json list = Json::array();
+      for (const Token& item : json) list.push_back(tree_of(item));
+      return list;
+    }
+    case Kind::object: {
+      Json object = Json::object();
+      for (const Token& member : json) object[std::string(member.key())] = tree_of(member);
+      return object;
+    }
+    default: return parse_json(json.text());
+  }
 }
 
 template <typename Enum>
-Enum enum_named(const Json& json, Enum last) {
+Enum enum_named(const Token& json, Enum last) {
   for (int value = 0; value <= static_cast<int>(last); ++value) {
     if (name_of(static_cast<Enum>(value)) == text_of(json)) return static_cast<Enum>(value);
   }
@@ -23,11 +45,19 @@ Enum enum_named(const Json& json, Enum last) {
 
 }  // namespace
 
-void expect(bool is, const Json& json, std::string_view wanted) {
+scan::Tape tape_of(std::string_view json) {
+  if (auto tape = scan::Tape::of(json, limits::kDocumentDepth)) return std::move(*tape);
+  // The slower reader can say what is wrong, and where.
+  parse_json(json);
+  bad_input("not valid JSON");
+}
+
+void expect(bool is, const Token& json, std::string_view wanted) {
   if (is) return;
   // What is inside may be a job's variables.
-  const char* container = json.is_array() ? "a list" : "an object";
-  bad_input("expected {}, not {}", wanted, json.is_structured() ? container : quote(dump(json)));
+  if (json.kind() == Kind::list) bad_input("expected {}, not a list", wanted);
+  if (json.kind() == Kind::object) bad_input("expected {}, not an object", wanted);
+  bad_input("expected {}, not {}", wanted, quote(dump(tree_of(json))));
 }
 
 void write_leaf(std::string& out, std::string_view value) {
@@ -80,80 +110,79 @@ void write_leaf(std::string& out, LogStream value) {
   write_leaf(out, value == LogStream::out ? "out" : "err");
 }
 
-void read_leaf(const Json& json, bool& value) {
-  expect(json.is_boolean(), json, "true or false");
-  value = json.get<bool>();
+void read_leaf(const Token& json, bool& value) {
+  expect(json.kind() == Kind::boolean, json, "true or false");
+  value = json.text() == "true";
 }
 
-void read_leaf(const Json& json, std::int64_t& value) {
-  constexpr std::uint64_t kMost = std::numeric_limits<std::int64_t>::max();
-  const bool too_large = json.is_number_unsigned() && json.get<std::uint64_t>() > kMost;
-  expect(json.is_number_integer() && !too_large, json, "a 64-bit whole number");
-  value = json.get<std::int64_t>();
+void read_leaf(const Token& json, std::int64_t& value) {
+  const auto number = json.kind() == Kind::integer ? to_integer(json.text()) : std::nullopt;
+  expect(number.has_value(), json, "a 64-bit whole number");
+  value = *number;
 }
 
-void read_leaf(const Json& json, int& value) {
+void read_leaf(const Token& json, int& value) {
   std::int64_t wide = 0;
   read_leaf(json, wide);
   expect(std::in_range<int>(wide), json, "a 32-bit whole number");
   value = static_cast<int>(wide);
 }
 
-void read_leaf(const Json& json, double& value) {
-  const auto number = number_in(json);
-  expect(number.has_value(), json, "a number");
-  value = *number;
+void read_leaf(const Token& json, double& value) {
+  expect(json.kind() == Kind::integer || json.kind() == Kind::decimal, json, "a number");
+  // The parser has refused what overflows, so what is out of range here is nearly zero.
+  value = to_number(json.text()).value_or(0);
 }
 
-void read_leaf(const Json& json, std::string& value) {
+void read_leaf(const Token& json, std::string& value) {
   value = text_of(json);
 }
 
-void read_leaf(const Json& json, Amount& value) {
+void read_leaf(const Token& json, Amount& value) {
   double number = 0;
   read_leaf(json, number);
   expect(number >= 0 && number < 1e30, json, "an amount");
   value = Amount::nearest_to(number);
 }
 
-void read_leaf(const Json& json, Resources& value) {
+void read_leaf(const Token& json, Resources& value) {
   std::map<std::string, Amount> amounts;
   read(json, amounts);
   for (const auto& [name, amount] : amounts) value.set(name, amount);
 }
 
-void read_leaf(const Json& json, RankKey& value) {
+void read_leaf(const Token& json, RankKey& value) {
   const auto key = parse_rank_key(text_of(json));
   expect(key.has_value(), json, "a rank's key");
   value = *key;
 }
 
-void read_leaf(const Json& json, Value& value) {
-  value = value_of(json);
+void read_leaf(const Token& json, Value& value) {
+  value = value_of(tree_of(json));
 }
-void read_leaf(const Json& json, Selector& value) {
+void read_leaf(const Token& json, Selector& value) {
   value = parse_selector(text_of(json));
 }
-void read_leaf(const Json& json, Duration& value) {
+void read_leaf(const Token& json, Duration& value) {
   value = parse_duration(text_of(json));
 }
-void read_leaf(const Json& json, Instant& value) {
-  value = parse_instant(text_of(json));
+void read_leaf(const Token& json, Instant& value) {
+  value = parse_instant(std::string(text_of(json)));
 }
-void read_leaf(const Json& json, Strategy& value) {
+void read_leaf(const Token& json, Strategy& value) {
   value = parse_strategy(text_of(json));
 }
-void read_leaf(const Json& json, GroupState& value) {
+void read_leaf(const Token& json, GroupState& value) {
   value = enum_named(json, GroupState::removed);
 }
-void read_leaf(const Json& json, RunState& value) {
+void read_leaf(const Token& json, RunState& value) {
   value = enum_named(json, RunState::cancelled);
 }
-void read_leaf(const Json& json, Cause& value) {
+void read_leaf(const Token& json, Cause& value) {
   value = enum_named(json, Cause::cancelled);
 }
 
-void read_leaf(const Json& json, LogStream& value) {
+void read_leaf(const Token& json, LogStream& value) {
   value = text_of(json) == "err" ? LogStream::err : LogStream::out;
 }
 
