@@ -22,6 +22,10 @@ namespace {
 
 constexpr Duration kIdleLifetime = std::chrono::seconds(2);
 constexpr Duration kPollInterval{100};
+/// A journal is read whole, so no more ranks share one that has reached this size.
+constexpr std::size_t kSharedJournalBytes = 8 * kKiB;
+/// Less its ending.
+constexpr std::size_t kBytesOfJournal = 100;
 constexpr std::int64_t kProbeMemory = 256 * kMiB;
 
 /// The socket does not block, and a task's list of inputs may be more than it holds. A keeper that
@@ -58,6 +62,16 @@ Ending lost_with(const process::Path& path, const process::Journal& journal) {
 struct Keepers::Keeper {
   explicit Keeper(net::Loop& loop) : idle_timer(loop) {}
 
+  void begin_journal(const process::Path& path, std::optional<int> master_port,
+                     const std::string& rank_mark) {
+    const process::Path earlier = std::exchange(journal, {});
+    const bool has_room = journal_bytes < kSharedJournalBytes;
+    if (!process::begin_journal(path, {identity, master_port, rank_mark},
+                                has_room ? earlier : process::Path()))
+      journal_bytes = 0;
+    journal = path;
+  }
+
   process::Identity identity;
   process::Descriptor socket;
   std::optional<net::ReadWatch> watch;
@@ -66,6 +80,9 @@ struct Keepers::Keeper {
   /// Of its latest rank, and the name of that one's worker, if it had one.
   std::string mark;
   std::string worker;
+  /// Of its latest rank, and about how much is in that file.
+  process::Path journal;
+  std::size_t journal_bytes = 0;
   std::string received;
   /// Until it has, it can have started nothing.
   bool has_greeted = false;
@@ -153,8 +170,7 @@ void Keepers::hand_over(const RankKey& key, Launch launch) {
     Keeper& keeper = warm != warm_.end() ? *warm->second : idle_keeper();
     // Written before the keeper hears of the rank, so that no restart can run it twice.
     process::Path journal = folder_.journal_of(key);
-    process::begin_journal(
-        journal, {keeper.identity, launch.gang ? launch.gang->master_port : std::nullopt, mark});
+    keeper.begin_journal(journal, launch.gang ? launch.gang->master_port : std::nullopt, mark);
     if (warm == warm_.end()) {
       idle_.pop_back();
     } else {
@@ -247,6 +263,7 @@ void Keepers::on_readable(Keeper& keeper) {
 
 void Keepers::on_outcome(Keeper& keeper, process::Outcome outcome) {
   const RankKey rank = *std::exchange(keeper.rank, std::nullopt);
+  keeper.journal_bytes += kBytesOfJournal + keeper.received.size();
   keeper.received.clear();
   busy_.erase(rank);
   if (!outcome.warm) {

@@ -15,7 +15,7 @@ constexpr Duration kLongestPause = std::chrono::seconds(2);
 /// Beyond the heartbeat, before a silent head is dialled again.
 constexpr Duration kAnswerTimeout = std::chrono::seconds(5);
 /// While a slot has work in hand, its endings are gathered for this long before the head is told.
-constexpr Duration kBatchTime{5};
+constexpr Duration kBatchTime{10};
 /// Work that was sent ahead is given back after one or two of these behind the same task.
 constexpr Duration kLineTick{50};
 constexpr std::size_t kMostProblemsLogged = 16;

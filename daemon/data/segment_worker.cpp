@@ -1,5 +1,6 @@
 // The warm worker of a pipeline's jobs. Each item is a partition, of any of its segments.
 #include <fcntl.h>
+#include <poll.h>
 #include <unistd.h>
 
 #include <array>
@@ -99,6 +100,9 @@ bool read_line(int socket, std::string& line) {
   std::array<char, 65536> buffer;
   // The keeper sends nothing more until it has the answer.
   for (line.clear(); !line.ends_with('\n');) {
+    // A read would also be woken, in vain, when the keeper takes the last answer.
+    pollfd arrival{socket, POLLIN};
+    poll(&arrival, 1, -1);
     const ssize_t size = read(socket, buffer.data(), buffer.size());
     if (size <= 0) return false;
     line.append(buffer.data(), size);

@@ -7,23 +7,22 @@ namespace {
 
 /// A batch with no more answers waiting than this comes from a head that has little else to do.
 constexpr std::size_t kFewCallbacks = 2;
-/// With their tasks and groups, these take a few milliseconds to write.
-constexpr std::size_t kAttemptsInFullBatch = 256;
 constexpr double kQuickCommitSeconds = 0.001;
 constexpr std::chrono::microseconds kTimeOfReader(2000);
 
 }  // namespace
 
-Committer::Committer(net::Loop& loop, Core& core, Store& store,
+Committer::Committer(net::Loop& loop, Core& core, Store& store, std::size_t attempts_in_batch,
                      std::function<void(double)> on_commit)
     : loop_(loop),
       core_(core),
       store_(store),
+      attempts_in_batch_(attempts_in_batch),
       on_commit_(std::move(on_commit)),
       store_thread_(loop) {}
 
 bool Committer::is_behind() const {
-  return core_.jobs().attempts().table().changed() >= kAttemptsInFullBatch;
+  return core_.jobs().attempts().table().changed() >= attempts_in_batch_;
 }
 
 void Committer::commit_soon() {

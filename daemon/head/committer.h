@@ -18,7 +18,8 @@ namespace schedd::head {
 class Committer {
  public:
   /// `on_commit` is told how many seconds each commit took.
-  Committer(net::Loop& loop, Core& core, Store& store, std::function<void(double)> on_commit);
+  Committer(net::Loop& loop, Core& core, Store& store, std::size_t attempts_in_batch,
+            std::function<void(double)> on_commit);
 
   /// Whether a batch has been in flight ever since this steady_clock() time.
   bool busy_since(Duration time) const { return in_flight_ && started_at_ <= time; }
@@ -69,6 +70,7 @@ class Committer {
   net::Loop& loop_;
   Core& core_;
   Store& store_;
+  std::size_t attempts_in_batch_;
   std::function<void(double)> on_commit_;
 
   std::vector<net::Callback> observers_;

@@ -20,7 +20,8 @@ constexpr Duration kLongestSleep = std::chrono::minutes(1);
 Engine::Engine(net::Loop& loop, Store& store, const Settings& settings)
     : settings_(settings),
       core_(store.load(), process::random_below(kNonces), settings.steps_in_pass),
-      committer_(loop, core_, store, [this](double seconds) { metrics_.observe_commit(seconds); }),
+      committer_(loop, core_, store, settings.attempts_in_batch,
+                 [this](double seconds) { metrics_.observe_commit(seconds); }),
       job_waits_(loop),
       group_waits_(loop),
       pool_waits_(loop),

@@ -27,6 +27,8 @@ struct Settings {
   std::int64_t least_free_disk = 32 * kMiB;
   /// How much placing is done before requests are looked at again: a few milliseconds' worth.
   std::size_t steps_in_pass = 10'000;
+  /// Agents wait once this many attempts have changed, which take a few milliseconds to commit.
+  std::size_t attempts_in_batch = 256;
 };
 
 }  // namespace schedd::head

@@ -28,6 +28,9 @@ std::optional<process::Assignment> Control::next_assignment() {
   while (true) {
     if (auto assignment = process::take_assignment(received_)) return assignment;
     if (socket_ < 0) return std::nullopt;
+    // A read would also be woken, in vain, when the agent takes the last report.
+    pollfd arrival{socket_, POLLIN};
+    poll(&arrival, 1, -1);
     read_socket();
   }
 }

@@ -40,12 +40,9 @@ Supervisor::Supervisor(const process::Assignment& assignment, Control& control, 
   serve(assignment);
   if (!assignment.cgroup.empty()) cgroup_.emplace(assignment.cgroup, memory_limit_).enter();
   try {
-    first_ = process::start_command(assignment.launch,
-                                    {.output = out_.write_end(),
-                                     .errors = err_.write_end(),
-                                     .extra = socket,
-                                     .shares_session = true},
-                                    account_);
+    first_ = process::start_command(
+        assignment.launch,
+        {.output = out_.write_end(), .errors = err_.write_end(), .extra = socket}, account_);
   } catch (const std::runtime_error&) {
     if (cgroup_) cgroup_->leave();
     throw;

@@ -49,7 +49,8 @@ RoomLimit Interior::spare_beside(const Shape& demand,
     host.free = host.total;
     empty.put(std::move(host));
   }
-  NodeIndex then = empty;
+  NodeIndex then;
+  for (const auto& [id, host] : empty.hosts()) then.put(host);
   for (const auto& [rank, seat] : staying) then.book(rank, {host_of(seat.bundle), seat.gpus});
   auto result = place(demand, then);
   if (!std::holds_alternative<Plan>(result)) result = place(demand, empty);

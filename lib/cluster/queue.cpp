@@ -69,6 +69,7 @@ void Queue::remove(Claimant claimant) {
 
   limited_.erase(&line);
   unrefused_.erase(&line);
+  let_in(line);
   const auto kind = kinds_.find(line.shape);
   kind->second.lines.erase(kind->second.lines.find(line.bid));
   if (!kind->second.lines.empty()) return;
@@ -165,6 +166,43 @@ void Queue::hold_back(const Line& line, Obstacle obstacle) {
   if (obstacle == Obstacle::room && !own.fit.refusal) unrefused_.insert(&own);
 }
 
+void Queue::keep_out(const Line& line) {
+  Line& own = *places_.at(line.first()).first;
+  set_obstacle(own, Obstacle::claim);
+  any_held_back_ = true;
+  kept_out_[line.fit.key()].insert(&own);
+  shortest_kept_out_ = std::min(shortest_kept_out_, line.bid.span.value_or(Duration::max()));
+}
+
+void Queue::let_in(Line& line) {
+  const auto lines = kept_out_.find(line.fit.key());
+  if (lines == kept_out_.end()) return;
+  lines->second.erase(&line);
+  if (lines->second.empty()) kept_out_.erase(lines);
+}
+
+void Queue::offer_spare_room(const Room& room, const Labels& labels) {
+  take_covered(kept_out_, room.amounts(), [&](std::set<Line*>& lines) {
+    const Fit& fit = (*lines.begin())->fit;
+    if (!room.fits(fit.least) || !fit.shape.admits(labels)) return false;
+    reopen(lines);
+    return true;
+  });
+}
+
+void Queue::offer_spare_time(Duration time) {
+  if (time < shortest_kept_out_) return;
+  for (auto& [key, lines] : std::exchange(kept_out_, {})) reopen(lines);
+  shortest_kept_out_ = Duration::max();
+}
+
+void Queue::reconsider(const Line& line) {
+  Line& own = *places_.at(line.first()).first;
+  claimed_.erase(&own);
+  let_in(own);
+  set_obstacle(own, std::nullopt);
+}
+
 void Queue::set_hopeless(Kind& kind, bool is_hopeless) {
   if (std::exchange(kind.fit->is_hopeless, is_hopeless) == is_hopeless) return;
   for (auto& [bid, line] : kind.lines) {
@@ -189,6 +227,7 @@ void Queue::reopen(const std::vector<Fit*>& fits) {
     Kind& kind = kinds_.at(fit->shape);
     fit->refusal.reset();
     fit->explanation.reset();
+    kept_out_.erase(fit->key());
     set_hopeless(kind, false);
     for (auto& [bid, line] : kind.lines) set_obstacle(line, std::nullopt);
     ++version_;
@@ -200,6 +239,7 @@ void Queue::reconsider() {
   if (!std::exchange(any_held_back_, false)) return;
   limited_.clear();
   unrefused_.clear();
+  kept_out_.clear();
   for (auto& [shape, kind] : kinds_) {
     for (auto& [bid, line] : kind.lines) set_obstacle(line, std::nullopt);
   }
@@ -233,8 +273,8 @@ const Explanation& Queue::explanation(const Line& line, const Nodes& nodes) cons
   };
   auto& known = line.fit.explanation;
   if (!known || known->first != version_for(known->second)) {
-    Explanation why =
-        explain(line.shape, nodes.index(), nodes.empty_index(), line.fit.refusal.value());
+    Explanation why = explain(line.shape, nodes.index(), nodes.empty_index(),
+                              line.fit.refusal.value_or(Refusal::no_room));
     known.emplace(version_for(why), std::move(why));
   }
   return known.value().second;

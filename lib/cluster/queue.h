@@ -87,10 +87,19 @@ class Queue {
   const Line* next_untried(const Users& users, Instant now) const;
 
   void hold_back(const Line& line, Obstacle obstacle);
+  /// Holds back a line of one bundle that nothing but spare room or time will get past the claim.
+  /// It is left out of reconsider_claimed(), since a claim can keep thousands out for hours.
+  void keep_out(const Line& line);
+  bool keeps_any_out() const { return !kept_out_.empty(); }
+  /// Those of them that would fit in this room, or end in this time, get another try.
+  void offer_spare_room(const Room& room, const Labels& labels);
+  void offer_spare_time(Duration time);
   /// `hosts` is how many the search had to look at.
   void refuse(const Line& line, Refusal refusal, bool is_hopeless, std::size_t hosts, Instant now);
   /// Every line gets another try, though no search is repeated for a shape that was refused.
   void reconsider();
+  /// So does one that a claim has held back.
+  void reconsider(const Line& line);
   /// A claim, or the first in some line, has changed: so do those that were held back for others.
   void reconsider_claimed();
 
@@ -122,6 +131,7 @@ class Queue {
   void unlist(Line& line);
   void list(Line& line);
   void set_obstacle(Line& line, std::optional<Obstacle> obstacle);
+  void let_in(Line& line);
   void set_hopeless(Kind& kind, bool is_hopeless);
   void reopen(std::set<Line*>& lines);
   void reopen(const std::vector<Fit*>& fits);
@@ -135,6 +145,9 @@ class Queue {
   std::set<Line*> claimed_;
   std::set<Line*> limited_;
   std::set<Line*> unrefused_;
+  std::map<Fit::Key, std::set<Line*>> kept_out_;
+  /// None of those has a shorter span.
+  Duration shortest_kept_out_ = Duration::max();
   bool any_held_back_ = false;
   std::int64_t version_ = 0;
   std::int64_t room_version_ = 0;

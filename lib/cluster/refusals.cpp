@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "model/limits.h"
-
 namespace schedd {
 namespace {
 
@@ -23,12 +21,8 @@ bool could_help(const NodeIndex& index, NodeId node, const Fit& fit) {
 
 }  // namespace
 
-Refusals::Key Refusals::key_of(const Fit& fit) {
-  return {fit.least[kGpu], fit.least[kCpu], fit.number};
-}
-
 void Refusals::add(Fit& fit, std::size_t hosts, Instant now) {
-  (fit.is_hopeless ? hopeless_ : waiting_)[key_of(fit)] = &fit;
+  (fit.is_hopeless ? hopeless_ : waiting_)[fit.key()] = &fit;
   fit.growths_seen = growths_;
   fit.rests_until = {};
   const bool is_spent = fit.refusal == Refusal::budget_spent;
@@ -39,8 +33,8 @@ void Refusals::add(Fit& fit, std::size_t hosts, Instant now) {
 }
 
 void Refusals::remove(const Fit& fit) {
-  waiting_.erase(key_of(fit));
-  hopeless_.erase(key_of(fit));
+  waiting_.erase(fit.key());
+  hopeless_.erase(fit.key());
   resting_.erase({fit.rests_until, fit.number});
 }
 
@@ -64,18 +58,11 @@ std::vector<Fit*> Refusals::take_from(Shelf& shelf, const std::set<NodeId>& grow
   std::vector<Fit*> woken;
   for (auto node = grown.begin(); node != grown.end() && !shelf.empty(); ++node) {
     if (!index.hosts().contains(*node)) continue;
-    const Resources& free = index.at(*node).free.amounts();
-    for (auto at = shelf.begin(); at != shelf.end() && std::get<0>(at->first) <= free[kGpu];) {
-      const auto [gpu, cpu, number] = at->first;
-      if (cpu > free[kCpu]) {
-        at = shelf.upper_bound({gpu, Amount::whole(limits::kAmount), INT64_MAX});
-      } else if (at->second->growths_seen < growths_ && could_help(index, *node, *at->second)) {
-        wake(*at->second, now, woken);
-        at = shelf.erase(at);
-      } else {
-        ++at;
-      }
-    }
+    take_covered(shelf, index.at(*node).free.amounts(), [&](Fit* fit) {
+      const bool is_helped = fit->growths_seen < growths_ && could_help(index, *node, *fit);
+      if (is_helped) wake(*fit, now, woken);
+      return is_helped;
+    });
   }
   return woken;
 }
@@ -88,7 +75,7 @@ std::vector<Fit*> Refusals::take_if_helped(Fit& fit, const Nodes& nodes, Instant
   std::vector<Fit*> woken;
   const auto helps = [&](NodeId node) { return could_help(nodes.firm_index(), node, fit); };
   if (!fit.refusal || fit.growths_seen == growths_) return woken;
-  if (std::ranges::any_of(growth_.nodes, helps) && waiting_.erase(key_of(fit)) > 0)
+  if (std::ranges::any_of(growth_.nodes, helps) && waiting_.erase(fit.key()) > 0)
     wake(fit, now, woken);
   return woken;
 }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "cluster/nodes.h"
+#include "model/limits.h"
 #include "placement/explain.h"
 
 namespace schedd {
@@ -13,6 +14,10 @@ namespace schedd {
 struct Fit {
   explicit Fit(const Shape& shape, std::int64_t number)
       : shape(shape), least(least_of(shape)), number(number) {}
+
+  /// Orders shapes by the GPUs and CPUs that a node must have free to be of any use.
+  using Key = std::tuple<Amount, Amount, std::int64_t>;
+  Key key() const { return {least[kGpu], least[kCpu], number}; }
 
   const Shape& shape;
   Resources least;
@@ -32,6 +37,19 @@ struct Fit {
   /// As of this version of the room or, if it needs other nodes, of the nodes.
   mutable std::optional<std::pair<std::int64_t, Explanation>> explanation;
 };
+
+/// Calls `take` with the values whose keys `free` covers, and erases those for which it says so.
+template <typename Value, typename Take>
+void take_covered(std::map<Fit::Key, Value>& shelf, const Resources& free, Take take) {
+  for (auto at = shelf.begin(); at != shelf.end() && std::get<0>(at->first) <= free[kGpu];) {
+    const auto [gpu, cpu, number] = at->first;
+    if (cpu > free[kCpu]) {
+      at = shelf.upper_bound({gpu, Amount::whole(limits::kAmount), INT64_MAX});
+    } else {
+      at = take(at->second) ? shelf.erase(at) : std::next(at);
+    }
+  }
+}
 
 /// The shapes that have been refused, ordered by the least room that could help them. So the end
 /// of a task costs nothing for those that could not use what it leaves.
@@ -54,10 +72,8 @@ class Refusals {
   std::optional<Instant> next_rested() const;
 
  private:
-  using Key = std::tuple<Amount, Amount, std::int64_t>;
-  using Shelf = std::map<Key, Fit*>;
+  using Shelf = std::map<Fit::Key, Fit*>;
 
-  static Key key_of(const Fit& fit);
   std::vector<Fit*> take_from(Shelf& shelf, const std::set<NodeId>& grown, const NodeIndex& index,
                               Instant now);
   void wake(Fit& fit, Instant now, std::vector<Fit*>& woken);

@@ -21,9 +21,12 @@ Explanation explain_line(const Core& core, const Queue::Line& line) {
         core.users().allowance_of(user).gpu_limit.value().to_string(), line.size[kGpu].to_string(),
         is_kept ? "; the rest is kept for " + name_of(first->first(), core.groups()) : "")};
   }
-  if (line.fit.refusal) {
+  // A line that is kept out is not tried again just because the room has gone.
+  const bool has_lost_room = !line.fit.refusal && line.obstacle && line.shape.bundles.size() == 1 &&
+                             !fits(line.shape, core.nodes().firm_index());
+  if (line.fit.refusal || has_lost_room) {
     Explanation why = core.queue().explanation(line, core.nodes());
-    if (line.fit.refusal == Refusal::no_room && !why.needs_other_nodes &&
+    if (line.fit.refusal != Refusal::budget_spent && !why.needs_other_nodes &&
         !scheduler.is_eligible(line)) {
       why.sentence += "; the rest is held by services, named groups or tasks that wait for it";
     }

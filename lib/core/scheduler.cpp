@@ -66,7 +66,9 @@ void Scheduler::catch_up() {
 
 void Scheduler::take_new_room(Instant now) {
   if (!nodes_.has_grown()) return;
-  queue_.on_growth(nodes_.take_growth(), nodes_, now);
+  const Growth growth = nodes_.take_growth();
+  queue_.on_growth(growth, nodes_, now);
+  if (queue_.keeps_any_out()) unoffered_.insert(growth.nodes.begin(), growth.nodes.end());
   // Room that is too little by itself may be enough with that of some victims.
   const Tenures& tenures = jobs_.tenures();
   if (!tenures.preemptible().empty() && tenures.any_preemptible_below(queue_.highest_priority()))
@@ -91,10 +93,13 @@ void Scheduler::serve(Instant now) {
 void Scheduler::serve_lines(Instant now) {
   for (const Line* front = front_line(now);;) {
     if (front != nullptr) queue_.offer_new_room_to(*front, nodes_, now);
-    if (front != nullptr && front->obstacle == Obstacle::claim) queue_.reconsider_claimed();
+    if (front != nullptr && front->obstacle == Obstacle::claim) queue_.reconsider(*front);
     const bool is_fronts_turn = front != nullptr && !front->obstacle;
     if (front != nullptr && !is_fronts_turn && front != holder()) set_claim(front->first());
-    if (!is_fronts_turn) queue_.offer_new_room_to_all(nodes_, now);
+    if (!is_fronts_turn) {
+      queue_.offer_new_room_to_all(nodes_, now);
+      offer_spare(now);
+    }
     const Line* line = is_fronts_turn ? front : queue_.next_untried(users_, now);
     if (line == nullptr) return;
     if (steps_taken_ >= steps_in_pass_) {
@@ -141,6 +146,12 @@ bool Scheduler::try_line(const Line& line, bool is_front, Instant now) {
       return true;
     }
     is_kept_out = std::get<Refusal>(result) == Refusal::kept;
+    const bool has_no_patron = !line.bid.submitted_by && !line.bid.pipeline;
+    if (is_kept_out && passage == Passage::in_spare && bundles == 1 && has_no_patron &&
+        is_only_claim_in_way()) {
+      queue_.keep_out(line);
+      return false;
+    }
     if (!is_kept_out) refuse(line, std::get<Refusal>(result), now);
   }
   if (try_evicting(line, is_front, now)) return true;

@@ -100,6 +100,8 @@ class Scheduler {
   bool could_ever_fit(const Queue::Line& line) const;
   bool has_waited_long(const Bid& bid, Instant now) const;
   std::set<GroupId> patrons_of(const Bid& bid) const;
+  bool is_only_claim_in_way() const;
+  void offer_spare(Instant now);
   Passage passage_of(const Bid& bid, Instant now) const;
   /// `passage` is unset for one that did not need to heed the claim.
   void note_start(GroupId id, std::optional<Passage> passage);
@@ -129,6 +131,12 @@ class Scheduler {
   std::optional<Claim> claim_;
   std::optional<Claim> committed_claim_;
   mutable std::optional<Outlook> outlook_;
+  mutable std::int64_t outlooks_made_ = 0;
+  /// For the lines that are kept out: the last forecast that they have been offered the spare room
+  /// of, the nodes of that, and those on which room has come free since.
+  std::int64_t outlook_offered_ = 0;
+  std::set<NodeId> nodes_of_offer_;
+  std::set<NodeId> unoffered_;
   /// By user, as of a version of the queue.
   mutable std::map<std::string, const Queue::Line*> firsts_for_gpus_;
   mutable std::tuple<std::int64_t, std::int64_t> firsts_known_at_;

@@ -125,6 +125,7 @@ const Forecast& Scheduler::outlook(Instant now) const {
   Forecast found = forecast(occupancy_, line->shape, stays, now);
   // The room that it had may have gone, with a node or to work that outranks it.
   if (found.spare.empty()) found = forecast(occupancy_, line->shape, is_patron, now);
+  ++outlooks_made_;
   return outlook_.emplace(Outlook{std::move(found), now, nodes_.version()}).forecast;
 }
 
@@ -148,6 +149,31 @@ Scheduler::Passage Scheduler::passage_of(const Bid& bid, Instant now) const {
   }
   const bool is_in_time = bid.span && forecast.start && now + *bid.span <= *forecast.start;
   return is_in_time ? Passage::in_time : Passage::in_spare;
+}
+
+bool Scheduler::is_only_claim_in_way() const {
+  return claim_ && evictions().live().empty() && jobs_.tenures().preemptible().empty();
+}
+
+/// Gives another try to the lines that are kept out, if what the claim leaves could now hold them.
+void Scheduler::offer_spare(Instant now) {
+  if (!queue_.keeps_any_out()) return unoffered_.clear();
+  if (!is_only_claim_in_way()) return queue_.offer_spare_time(Duration::max());
+  const Forecast& forecast = outlook(now);
+  if (std::exchange(outlook_offered_, outlooks_made_) != outlooks_made_) {
+    unoffered_.merge(std::exchange(nodes_of_offer_, {}));
+    for (const auto& [node, room] : forecast.spare) nodes_of_offer_.insert(node);
+    unoffered_.insert(nodes_of_offer_.begin(), nodes_of_offer_.end());
+  }
+  if (forecast.start) queue_.offer_spare_time(*forecast.start - now);
+  const auto& hosts = nodes_.firm_index().hosts();
+  for (const NodeId node : std::exchange(unoffered_, {})) {
+    const auto host = hosts.find(node);
+    if (host == hosts.end() || !host->second.open) continue;
+    Room room = host->second.free;
+    if (const auto spare = forecast.spare_on(node)) room.limit_to(*spare);
+    queue_.offer_spare_room(room, host->second.labels);
+  }
 }
 
 RoomLimit Scheduler::limit_for(const Bid& bid, bool is_front, Instant now) const {

@@ -1,6 +1,10 @@
 #include "placement/matching.h"
 
+#include <algorithm>
 #include <map>
+#include <numeric>
+
+#include "placement/sieve.h"
 
 namespace schedd {
 namespace {
@@ -10,18 +14,21 @@ namespace {
 class Matching {
  public:
   Matching(const std::vector<Resources>& bundles, const std::vector<const Host*>& hosts)
-      : bundles_(bundles), hosts_(hosts), holder_(hosts.size(), kNobody) {}
+      : bundles_(bundles), hosts_(hosts), sieve_(bundles, hosts), holder_(hosts.size(), kNobody) {}
 
   std::vector<const Host*> solve() {
-    for (const Resources& bundle : bundles_) kind_of_.push_back(&kinds_[bundle]);
-    for (std::size_t bundle = 0; bundle < bundles_.size(); ++bundle) {
+    for (const Resources& bundle : bundles_) {
+      const auto [at, is_new] = kinds_.try_emplace(bundle);
+      if (is_new) at->second.size = sieve_.size_of(bundle);
+      kind_of_.push_back(&at->second);
+    }
+    for (const std::size_t bundle : largest_first()) {
       // After a failure the marks stay: what led nowhere still does.
       if (seat(bundle)) ++round_;
     }
+
     std::vector<const Host*> result(bundles_.size());
-    for (std::size_t host = 0; host < hosts_.size(); ++host) {
-      if (holder_[host] != kNobody) result[holder_[host]] = hosts_[host];
-    }
+    for (const std::size_t host : taken_) result[holder_[host]] = hosts_[host];
     return result;
   }
 
@@ -29,24 +36,39 @@ class Matching {
   static constexpr std::size_t kNobody = static_cast<std::size_t>(-1);
 
   struct Kind {
+    Sieve::Size size;
     /// No free host before this one fits the kind; a host that is taken stays taken.
     std::size_t next_host = 0;
     int visited_in_round = 0;
   };
 
+  /// So that few have to be moved for a later one.
+  std::vector<std::size_t> largest_first() const {
+    std::vector<std::size_t> order(bundles_.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, [this](std::size_t a, std::size_t b) {
+      return kind_of_[a]->size > kind_of_[b]->size;
+    });
+    return order;
+  }
+
   bool seat(std::size_t bundle) {
     Kind& kind = *kind_of_[bundle];
     kind.visited_in_round = round_;
     const auto fits = [&](std::size_t host) { return hosts_[host]->free.fits(bundles_[bundle]); };
-    for (; kind.next_host < hosts_.size(); ++kind.next_host) {
-      if (holder_[kind.next_host] == kNobody && fits(kind.next_host)) {
-        holder_[kind.next_host] = bundle;
-        return true;
-      }
+
+    for (std::size_t& host = kind.next_host; (host = sieve_.next(kind.size, host)) < hosts_.size();
+         ++host) {
+      if (holder_[host] != kNobody || !fits(host)) continue;
+      holder_[host] = bundle;
+      taken_.push_back(host);
+      return true;
     }
-    for (std::size_t host = 0; host < hosts_.size(); ++host) {
+    // The list grows only on the way to returning true.
+    for (std::size_t i = 0, count = taken_.size(); i < count; ++i) {
+      const std::size_t host = taken_[i];
       const std::size_t other = holder_[host];
-      if (other == kNobody || kind_of_[other]->visited_in_round == round_) continue;
+      if (kind_of_[other]->visited_in_round == round_ || !sieve_.may_fit(kind.size, host)) continue;
       if (fits(host) && seat(other)) {
         holder_[host] = bundle;
         return true;
@@ -57,7 +79,9 @@ class Matching {
 
   const std::vector<Resources>& bundles_;
   const std::vector<const Host*>& hosts_;
+  Sieve sieve_;
   std::vector<std::size_t> holder_;
+  std::vector<std::size_t> taken_;
   std::map<Resources, Kind> kinds_;
   std::vector<Kind*> kind_of_;
   int round_ = 1;

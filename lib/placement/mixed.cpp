@@ -5,6 +5,7 @@
 
 #include "placement/matching.h"
 #include "placement/search.h"
+#include "placement/sieve.h"
 
 namespace schedd {
 namespace {
@@ -13,6 +14,10 @@ using Hosts = std::vector<const Host*>;
 
 /// Each try to improve on a plan that is already in hand gets this many trials at most.
 constexpr std::int64_t kImprovementBudget = kSearchBudget / 5;
+
+/// What setting a search up costs.
+constexpr std::int64_t kTrialsToBeginSearch = 100;
+constexpr std::int64_t kTrialsToSortBundle = 4;
 
 std::map<NodeId, int> loads_of(const Plan& plan) {
   std::map<NodeId, int> loads;
@@ -37,9 +42,12 @@ bool could_fit(const Shape& shape, const Hosts& hosts) {
   if (!free.covers(shape.required())) return false;
   std::map<Resources, int> kinds;
   for (const Resources& bundle : shape.bundles) ++kinds[bundle];
+  const Sieve sieve(shape.bundles, hosts);
   for (auto [bundle, unplaced] : kinds) {
-    for (auto host = hosts.begin(); unplaced > 0 && host != hosts.end(); ++host) {
-      unplaced -= (*host)->free.copies_that_fit(bundle, unplaced);
+    const Sieve::Size size = sieve.size_of(bundle);
+    for (std::size_t host = 0; unplaced > 0 && (host = sieve.next(size, host)) < hosts.size();
+         ++host) {
+      unplaced -= hosts[host]->free.copies_that_fit(bundle, unplaced);
     }
     if (unplaced > 0) return false;
   }
@@ -79,8 +87,10 @@ Hosts roomiest_first(const Shape& shape, const Hosts& hosts) {
 std::optional<Plan> on_one_host(const Shape& shape, const Hosts& hosts, std::int64_t& budget) {
   const Resources required = shape.required();
   const int count = static_cast<int>(shape.bundles.size());
+  std::set<Room> tried;
   for (const Host* host : hosts) {
-    if (!host->free.amounts().covers(required)) continue;
+    if (!host->free.amounts().covers(required) || !tried.insert(host->free).second) continue;
+    budget -= kTrialsToBeginSearch + count * kTrialsToSortBundle;
     auto plan = Search(shape.bundles, {host}).find({1, 1, count}, budget);
     if (plan || budget < 0) return plan;
   }
@@ -103,6 +113,8 @@ std::optional<Plan> pack(const Shape& shape, const Hosts& hosts, std::int64_t& b
   const int count = static_cast<int>(shape.bundles.size());
   Search search(shape.bundles, roomiest_first(shape, hosts));
   std::optional<Plan> best = search.find({1, count, count}, budget);
+  // Merely passing the hosts that it has filled can cost a wide group its budget.
+  if (!best && budget < 0) return on_own_hosts(shape, match_one_per_host(shape.bundles, hosts));
   const int fewest = fewest_conceivable(shape, hosts);
   spare = kImprovementBudget;
   while (best && nodes_in(*best) > fewest) {
@@ -114,28 +126,39 @@ std::optional<Plan> pack(const Shape& shape, const Hosts& hosts, std::int64_t& b
 }
 
 /// Moves single bundles from crowded hosts to emptier ones, unused hosts included.
-void even_out(const Shape& shape, const Hosts& hosts, Plan& plan) {
-  std::map<NodeId, int> loads = loads_of(plan);
-  std::map<NodeId, Room> rooms;
-  for (const Host* host : hosts) rooms.emplace(host->id, host->free);
+void even_out(const Shape& shape, const Hosts& hosts, Plan& plan, std::int64_t& budget) {
+  struct Bin {
+    NodeId id;
+    Room free;
+    int load = 0;
+  };
+  std::vector<Bin> bins;
+  for (const Host* host : hosts) bins.push_back({host->id, host->free});
+  std::ranges::sort(bins, {}, &Bin::id);
+  const auto bin_of = [&](const Place& place) {
+    return std::ranges::lower_bound(bins, place.node, {}, &Bin::id);
+  };
   for (std::size_t i = 0; i < plan.size(); ++i) {
-    rooms.at(plan[i].node).take(shape.bundles[i], plan[i].gpus);
+    bin_of(plan[i])->free.take(shape.bundles[i], plan[i].gpus);
+    ++bin_of(plan[i])->load;
   }
-  std::int64_t budget = kSearchBudget;
+
   for (bool moved = true; moved && budget > 0;) {
     moved = false;
     for (std::size_t i = 0; i < plan.size() && budget > 0; ++i) {
       const Resources& bundle = shape.bundles[i];
-      const NodeId from = plan[i].node;
-      const auto to = std::ranges::find_if(rooms, [&](const auto& entry) {
+      const auto from = bin_of(plan[i]);
+      if (from->load == 1) continue;
+      const auto to = std::ranges::find_if(bins, [&](const Bin& bin) {
+        if (bin.load + 1 >= from->load) return false;
         --budget;
-        return loads[entry.first] + 1 < loads[from] && entry.second.fits(bundle);
+        return bin.free.fits(bundle);
       });
-      if (to == rooms.end()) continue;
-      rooms.at(from).give_back(bundle, plan[i].gpus);
-      --loads[from];
-      ++loads[to->first];
-      plan[i] = {to->first, to->second.take_tightest(bundle)};
+      if (to == bins.end()) continue;
+      from->free.give_back(bundle, plan[i].gpus);
+      --from->load;
+      ++to->load;
+      plan[i] = {to->id, to->free.take_tightest(bundle)};
       moved = true;
     }
   }
@@ -150,14 +173,15 @@ std::optional<Plan> spread(const Shape& shape, const Hosts& hosts, std::int64_t&
   Search search(shape.bundles, roomiest_first(shape, hosts));
   std::optional<Plan> best = search.find({1, count, count}, budget);
   if (!best) return std::nullopt;
-  even_out(shape, hosts, *best);
+  std::int64_t to_even_out = 2 * kImprovementBudget;
+  even_out(shape, hosts, *best, to_even_out);
 
   std::int64_t spare = kImprovementBudget;
   const auto improve = [&](const SearchBounds& bounds) {
     auto better = search.find(bounds, spare);
     if (!better) return false;
     best = std::move(better);
-    even_out(shape, hosts, *best);
+    even_out(shape, hosts, *best, to_even_out);
     return true;
   };
   while (nodes_in(*best) < most) {

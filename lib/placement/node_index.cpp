@@ -41,26 +41,34 @@ void NodeIndex::change(NodeId id, Change apply) {
   apply(host);
   if (host.open) open_free_ += host.free.amounts();
   if (host.open && entry) {
-    entry.value() = key_of(host);
+    entry.key() = key_of(host);
     open_by_free_.insert(std::move(entry));
   } else if (host.open) {
-    open_by_free_.insert(key_of(host));
+    open_by_free_.emplace(key_of(host), &host);
   }
   if (has_gpus(host)) describe(host, *row_of(id));
 }
 
+bool NodeIndex::operator==(const NodeIndex& other) const {
+  const auto key = &decltype(open_by_free_)::value_type::first;
+  return hosts_ == other.hosts_ &&
+         std::ranges::equal(open_by_free_, other.open_by_free_, {}, key, key) &&
+         open_free_ == other.open_free_ && gpu_rows_ == other.gpu_rows_ &&
+         gpu_roster_ == other.gpu_roster_;
+}
+
 void NodeIndex::put(Host host) {
-  unlist(host.id);
-  if (host.open) {
-    open_by_free_.insert(key_of(host));
-    open_free_ += host.free.amounts();
-  }
-  if (has_gpus(host)) {
-    describe(host, *gpu_rows_.insert(row_of(host.id), {.id = host.id}));
-    gpu_roster_ ^= fingerprint(host);
-  }
   const NodeId id = host.id;
-  hosts_.insert_or_assign(id, std::move(host));
+  unlist(id);
+  const Host& kept = hosts_.insert_or_assign(id, std::move(host)).first->second;
+  if (kept.open) {
+    open_by_free_.emplace(key_of(kept), &kept);
+    open_free_ += kept.free.amounts();
+  }
+  if (has_gpus(kept)) {
+    describe(kept, *gpu_rows_.insert(row_of(id), {.id = id}));
+    gpu_roster_ ^= fingerprint(kept);
+  }
 }
 
 void NodeIndex::erase(NodeId id) {
@@ -99,12 +107,12 @@ void NodeIndex::visit_candidates(const Shape& shape, const Resources& least, Vis
   const Amount least_cpu = least[kCpu];
   auto at = open_by_free_.lower_bound({least[kGpu], least_cpu, NodeId{}});
   while (at != open_by_free_.end()) {
-    const auto& [gpu, cpu, id] = *at;
+    const auto& [gpu, cpu, id] = at->first;
     if (cpu < least_cpu) {
       at = open_by_free_.lower_bound({gpu, least_cpu, NodeId{}});
       continue;
     }
-    const Host& host = hosts_.at(id);
+    const Host& host = *at->second;
     if (shape.admits(host.labels) && !visit(host)) return;
     ++at;
   }

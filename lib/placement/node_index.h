@@ -32,6 +32,10 @@ using Preferred = std::set<NodeId>;
 /// Hosts, with the open ones ordered by what they have free.
 class NodeIndex {
  public:
+  NodeIndex() = default;
+  NodeIndex(NodeIndex&&) = default;
+  NodeIndex& operator=(NodeIndex&&) = default;
+
   const std::map<NodeId, Host>& hosts() const { return hosts_; }
   const Host& at(NodeId id) const { return hosts_.at(id); }
   /// A row for each host that has GPUs, open or not, in order of id.
@@ -58,7 +62,7 @@ class NodeIndex {
   /// Of the hosts that a shape of one bundle fits on, the first that has the smallest crowd.
   const Host* least_crowded(const Shape& shape, const std::map<NodeId, int>& crowds) const;
 
-  bool operator==(const NodeIndex&) const = default;
+  bool operator==(const NodeIndex& other) const;
 
  private:
   using Key = std::tuple<Amount, Amount, NodeId>;
@@ -71,7 +75,8 @@ class NodeIndex {
   std::vector<GpuRow>::iterator row_of(NodeId id);
 
   std::map<NodeId, Host> hosts_;
-  std::set<Key> open_by_free_;
+  /// Each points into `hosts_`, so an index can be moved but not copied.
+  std::map<Key, const Host*> open_by_free_;
   Resources open_free_;
   std::vector<GpuRow> gpu_rows_;
   std::uint64_t gpu_roster_ = 0;

@@ -72,6 +72,8 @@ bool Search::try_bin(std::size_t depth, std::size_t bin_index) {
   const Resources& bundle = bundles_[order_[depth]];
   Bin& bin = bins_[bin_index];
   for (std::vector<int>& gpus : bin.free.device_choices(bundle)) {
+    // Taking and giving back costs several times as much as finding that a bundle does not fit.
+    budget_ -= 3;
     bin.free.take(bundle, gpus);
     if (bin.load++ == 0) ++bins_used_;
     const bool completed = extend(depth + 1, bin_index);

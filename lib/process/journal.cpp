@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include "base/text.h"
 #include "process/faults.h"
@@ -100,12 +101,21 @@ std::string journal_line(std::string_view name, std::string_view line) {
   return fmt::format("{} {}\n", sum_of(name, line), line);
 }
 
-void begin_journal(const Path& path, const Journal& journal) {
-  const std::string line = journal_line(
-      name_in(path), fmt::format("start {} {} {} {}", journal.keeper.pid, journal.keeper.birth,
-                                 format_optional(journal.master_port), journal.mark));
-  const Descriptor file = open_file(path, O_WRONLY | O_CREAT | O_TRUNC);
-  if (!file || !write_all(file.get(), line)) blame_node("write", path);
+bool begin_journal(const Path& path, const Journal& journal, const Path& earlier) {
+  const std::string line =
+      fmt::format("start {} {} {} {}", journal.keeper.pid, journal.keeper.birth,
+                  format_optional(journal.master_port), journal.mark);
+  if (!earlier.empty() && link(earlier.c_str(), path.c_str()) == 0) {
+    if (!append(open_file(path, O_WRONLY | O_APPEND), path, line)) blame_node("write", path);
+    return true;
+  }
+  // One that is there already may be shared, and so must not be cut short.
+  Descriptor file = open_file(path, O_WRONLY | O_CREAT | O_EXCL);
+  if (!file && errno == EEXIST && unlink(path.c_str()) == 0) {
+    file = open_file(path, O_WRONLY | O_CREAT | O_EXCL);
+  }
+  if (!file || !write_all(file.get(), journal_line(name_in(path), line))) blame_node("write", path);
+  return false;
 }
 
 bool amend_journal(const Path& path, const LimitChange& change) {
@@ -129,7 +139,7 @@ Journal parse_journal(std::string_view name, std::string_view text) {
     const std::string_view sum = take_word(line);
     if (sum == sum_of(name, line)) {
       read_line(line, journal);
-    } else {
+    } else if (journal.keeper.pid != 0 && !journal.outcome) {
       journal.is_damaged = true;
     }
   }

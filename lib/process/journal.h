@@ -36,6 +36,9 @@ struct LimitChange {
 /// An agent appends `SUM limit MILLISECONDS|-` whenever the rank's time limit changes, which may be
 /// just after the end. Each SUM covers the file's name and the rest of its line, so a line is read
 /// as it was written for this rank or not at all.
+///
+/// Making and deleting a file would be a tenth of a short task's cost. So the ranks that a keeper
+/// runs one after another may share one, each by a hard link under its own name.
 struct Journal {
   /// Its pid is 0 if the first line is lost.
   Identity keeper;
@@ -45,12 +48,13 @@ struct Journal {
   std::optional<Outcome> outcome;
   /// The latest change.
   std::optional<LimitChange> limit_change;
-  /// The first line is missing, or some line does not match its sum.
+  /// The first line is missing, or some line between it and the ending does not match its sum.
   bool is_damaged = false;
 };
 
-/// Throws NodeFault.
-void begin_journal(const Path& path, const Journal& journal);
+/// Shares the file of `earlier`, a rank that has ended, if that is given and can be done. Returns
+/// whether it did. Throws NodeFault.
+bool begin_journal(const Path& path, const Journal& journal, const Path& earlier = {});
 /// These return false if their line could not be written.
 bool amend_journal(const Path& path, const LimitChange& change);
 bool end_journal(const Descriptor& file, const Path& path, const Outcome& outcome);

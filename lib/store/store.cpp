@@ -63,7 +63,6 @@ Store::Store(std::string path, bool must_exist) : database_(std::move(path)) {
 
 Snapshot Store::load() {
   const std::string live_jobs = "(SELECT id FROM job_records WHERE ended_at IS NULL)";
-  const std::string live_in_live_jobs = " WHERE ended_at IS NULL AND job IN " + live_jobs;
   Snapshot stored{
       .counters = first_of(records<Counters>("SELECT value FROM meta WHERE key = 'counters'"))
                       .value_or(Counters()),
@@ -72,8 +71,6 @@ Snapshot Store::load() {
       .submissions =
           records<Submission>("SELECT record FROM submission_records WHERE id IN " + live_jobs),
       .jobs = records<Job>("SELECT record FROM job_records WHERE ended_at IS NULL"),
-      .tasks = records<Task>("SELECT record FROM task_records" + live_in_live_jobs),
-      .attempts = records<Attempt>("SELECT record FROM attempt_records" + live_in_live_jobs),
       .ended_ranks = records<EndedRank>("SELECT record FROM ended_rank_records"),
       .pools = records<Pool>("SELECT record FROM pool_records"),
       .kept_places = records<KeptPlace>("SELECT record FROM kept_place_records"),
@@ -84,8 +81,27 @@ Snapshot Store::load() {
       .evictions = records<Eviction>("SELECT record FROM eviction_records"),
   };
   for (Submission& job : stored.submissions) load_rows(job, {0, job.spec.tasks.size()});
+  for (const Job& job : stored.jobs) load_live_tasks(job, stored);
   load_pipelines(stored);
   return stored;
+}
+
+/// They are usually the last of a job's millions, so the search goes backwards until it has as many
+/// as the job counts. An index of them would cost every task two more writes.
+void Store::load_live_tasks(const Job& job, Snapshot& stored) {
+  const std::int64_t unstarted =
+      has_ended(job.unstarted.state) ? 0 : size_of(job.unstarted.positions);
+  Query tasks = database_.query(
+      "SELECT record FROM task_records WHERE job = ? AND ended_at IS NULL ORDER BY task DESC LIMIT "
+      "?");
+  for (Task& task :
+       records<Task>(tasks.bind(job.id.value).bind(job.counts.unfinished() - unstarted))) {
+    Query attempts = database_.query(
+        "SELECT record FROM attempt_records WHERE job = ? AND task = ? AND ended_at IS NULL");
+    std::ranges::move(records<Attempt>(bind_key(attempts, task.id)),
+                      std::back_inserter(stored.attempts));
+    stored.tasks.push_back(std::move(task));
+  }
 }
 
 void Store::load_rows(Submission& submission, Span positions) {

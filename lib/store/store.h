@@ -111,6 +111,7 @@ class Store {
   void write_users(const TableChanges<User>& changes);
   void write_claim(const std::optional<Claim>& claim);
   void delete_remains();
+  void load_live_tasks(const Job& job, Snapshot& stored);
   void load_pipelines(Snapshot& stored);
   void write_pipelines(const Changes& changes);
   /// Deletes some of one that ended before `cutoff`, and returns whether there was one.

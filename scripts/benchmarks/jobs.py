@@ -69,7 +69,14 @@ def job_latency(record: Record) -> None:
         record("submit_and_wait_after_idling", percentile(latencies_ms(5, 2.5), 50), "ms")
 
 
-def group_churn(record: Record) -> None:
+def record_jobs_in_a_row(record: Record, count: int) -> None:
+    with fresh_state():
+        run(START_HEAD)
+        elapsed = sum(seconds_for(partial(run, RUN_TRUE)) for _ in range(count))
+        record("back_to_back", 1000 * elapsed / count, "ms")
+
+
+def group_churn(record: Record, rounds: int = 10) -> None:
     with fresh_state() as state:
         run([*START_HEAD, "--resource", "slot=100"])
         api = Api(state)
@@ -85,23 +92,27 @@ def group_churn(record: Record) -> None:
             latencies = [1000 * seconds_for(lambda: cycle(1)) for _ in range(500)]
             record("sequential_p50", percentile(latencies, 50), "ms")
             record("sequential_p99", percentile(latencies, 99), "ms")
-            elapsed = sum(seconds_for(lambda: cycle(100)) for _ in range(10))
-            record("throughput_100_in_flight", 1000 / elapsed, "groups/s")
+            elapsed = sum(seconds_for(lambda: cycle(100)) for _ in range(rounds))
+            record("throughput_100_in_flight", 100 * rounds / elapsed, "groups/s")
 
 
-def tasks(record: Record) -> None:
-    def submit(count: int) -> None:
-        run(["schedctl", "submit", "--wait", "--array", f"1-{count}", "--", "/bin/true"])
+def tasks(record: Record, count: int = TASKS) -> None:
+    def submit(size: int) -> None:
+        run(["schedctl", "submit", "--wait", "--array", f"1-{size}", "--", "/bin/true"])
 
-    def xargs() -> None:
-        subprocess.run(["xargs", "-P2", "-n1", "/bin/true"], input=b"x\n" * TASKS, check=True)
+    def xargs(locale: str) -> None:
+        command = ["xargs", "-P2", "-n1", "/bin/true"]
+        subprocess.run(
+            command, input=b"x\n" * TASKS, env=os.environ | {"LC_ALL": locale}, check=True
+        )
 
     with fresh_state():
         run([*START_HEAD, "--cpu", "2"])
         submit(200)
         for _ in range(3):
-            record("throughput", TASKS / seconds_for(lambda: submit(TASKS)), "tasks/s")
-            record("throughput_of_xargs", TASKS / seconds_for(xargs), "tasks/s")
+            record("throughput", count / seconds_for(partial(submit, count)), "tasks/s")
+            # Given an argument, true loads the locale, and the peers' script gives it one.
+            record("xargs_without_locale", TASKS / seconds_for(partial(xargs, "C")), "tasks/s")
 
 
 def record_sweeps(record: Record, trials: int, reuse: bool, repeats: int) -> None:

@@ -17,6 +17,7 @@ from typing import Any
 from support import START_HEAD, Record, family_of, fresh_state, head_of, pss_mib, run, seconds_for
 
 REPEATS = 3
+PARTITIONS = 200
 TABLE_FILES = 16
 # Of about 180 bytes each, so that the table has 1 GB.
 TABLE_ROWS = 5_600_000
@@ -164,11 +165,11 @@ def cpu_node_and_gpu_node(state: Path) -> Iterator[list[int]]:
             agent.terminate()
 
 
-def pipeline(record: Record) -> None:
+def pipeline(record: Record, partitions: int = PARTITIONS) -> None:
     with fresh_state() as state:
         (state / "in").mkdir()
-        for number in range(200):
-            (state / "in" / f"{number:03d}.jsonl").write_text(f'{{"id":{number}}}\n')
+        for number in range(partitions):
+            (state / "in" / f"{number:05d}.jsonl").write_text(f'{{"id":{number}}}\n')
         run([*START_HEAD, "--cpu", "2", "--gpu", "2"])
         # The peer's process is /bin/true, which loads no locale. Ours must copy its input.
         for name, copies, locale in (
@@ -182,7 +183,7 @@ def pipeline(record: Record) -> None:
             command = command_to_run(state, stages, env={"LC_ALL": locale})
             for is_timed in [False] + [True] * REPEATS:
                 elapsed = seconds_for(partial(run_quietly, command))
-                expect_ids(state, 200)
+                expect_ids(state, partitions)
                 if is_timed:
                     record(f"makespan_{name}", elapsed, "s")
 

@@ -1,7 +1,6 @@
 """The workloads of scripts/bench that put a real head before thousands of simulated agents."""
 
 import contextlib
-import json
 import os
 import select
 import signal
@@ -28,8 +27,7 @@ from support import (
 )
 
 AGENTS = 10_000
-TASKS_OF_AGENT = 100
-BUNDLES = 1000
+TASKS = 1_000_000
 HEAD = [*START_HEAD, "--no-agent"]
 # Longer than the head's node timeout, which is when it would give up an agent that is not back.
 SECONDS_TO_LOSE_A_NODE = 35
@@ -49,9 +47,8 @@ PROBES = {
 class Fleet:
     """A running schedd-fleet."""
 
-    def __init__(self, process: "subprocess.Popen[str]", agents: int) -> None:
+    def __init__(self, process: "subprocess.Popen[str]") -> None:
         self.process = process
-        self.agents = agents
 
     def await_joins(self) -> None:
         if self.process.stdout is None or self.process.stdout.readline() != "joined\n":
@@ -73,7 +70,7 @@ def joined_fleet(state: Path, agents: int, cpus: int = 1, gpus: int = 0) -> Iter
         subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, text=True) as process,
     ):
         try:
-            fleet = Fleet(process, agents)
+            fleet = Fleet(process)
             fleet.await_joins()
             yield fleet
         finally:
@@ -123,8 +120,9 @@ def nodes_lost(state: Path) -> int:
     return (state / "schedd.log").read_text().count(" is lost: ")
 
 
-def drain_queue(record: Record, agents: int, cpus: int = 1, gpus: int = 0) -> None:
-    tasks = TASKS_OF_AGENT * agents
+def scale(
+    record: Record, agents: int = AGENTS, tasks: int = TASKS, cpus: int = 1, gpus: int = 0
+) -> None:
     with fresh_state() as state:
         run(HEAD)
         head = head_of(state)
@@ -149,27 +147,24 @@ def drain_queue(record: Record, agents: int, cpus: int = 1, gpus: int = 0) -> No
             for name, values in latencies.items():
                 record(f"{name}_p99", percentile(values, 99), "ms")
             record("worst_p99", max(percentile(each, 99) for each in latencies.values()), "ms")
-            record("slowest_answer", max(map(max, latencies.values())), "ms")
+            record("slowest_answer", max(max(each) for each in latencies.values()), "ms")
             if (counts := fleet.stop()) != (tasks, 0):
                 raise RuntimeError(f"for {tasks} tasks, the starts and repeats were {counts}")
 
 
-def scale(record: Record, agents: int = AGENTS) -> None:
-    drain_queue(record, agents)
-
-
-def scale_gpus(record: Record, agents: int = AGENTS) -> None:
+def scale_gpus(record: Record) -> None:
     """The same with eight tasks at a time on each node, each on a GPU."""
-    drain_queue(record, agents, cpus=8, gpus=8)
+    scale(record, cpus=8, gpus=8)
 
 
 def succeeded(api: Api) -> int:
     return int(api.ask("GET /v1/jobs/1")["counts"]["succeeded"])
 
 
-def restart(record: Record, agents: int = AGENTS, watch_s: float = SECONDS_TO_LOSE_A_NODE) -> None:
+def restart(
+    record: Record, agents: int = AGENTS, half: int = TASKS, watch_s: float = SECONDS_TO_LOSE_A_NODE
+) -> None:
     """Kills the head when it has as many tasks behind it as are still queued."""
-    half = TASKS_OF_AGENT * agents
     with fresh_state() as state:
         run(HEAD)
         with joined_fleet(state, agents) as fleet:
@@ -202,65 +197,4 @@ def kill_head(state: Path) -> None:
         select.select([process], [], [])
 
 
-def bundles_for(strategy: str, count: int) -> dict[str, list[dict[str, float]]]:
-    """By the kind of group. STRICT_PACK's are small, since all must fit on one node."""
-    if strategy == "STRICT_PACK":
-        return {
-            "alike": [{"cpu": 0.05}] * count,
-            "unlike": [{"cpu": 0.01 * (1 + n % 8)} for n in range(count)],
-        }
-    return {
-        "alike": [{"cpu": 8, "gpu": 1}] * count,
-        "unlike": [{"cpu": 1 + n % 8, "gpu": 1 + n % 3} for n in range(count)],
-        "all_different": [{"cpu": 1 + n / 100, "gpu": 1} for n in range(count)],
-    }
-
-
-def wide_groups(record: Record, agents: int = AGENTS) -> None:
-    count = BUNDLES * agents // AGENTS
-    with fresh_state() as state:
-        run(HEAD)
-        with joined_fleet(state, agents, cpus=64, gpus=8):
-            api = Api(state)
-            worst = 0.0
-            for strategy in ("PACK", "SPREAD", "STRICT_PACK", "STRICT_SPREAD"):
-                for kind, bundles in bundles_for(strategy, count).items():
-                    body = json.dumps({"name": "wide", "strategy": strategy, "bundles": bundles})
-                    times = []
-                    for _ in range(5):
-                        create = partial(api.expect, "ready", [("POST /v1/groups", body)])
-                        times.append(1000 * seconds_for(create))
-                        record(f"{strategy.lower()}_{kind}", times[-1], "ms")
-                        api.ask("DELETE /v1/groups/wide")
-                    worst = max(worst, percentile(times, 50))
-            record("slowest_placement", worst, "ms")
-            record_hopeless(record, state, api, agents)
-
-
-def record_hopeless(record: Record, state: Path, api: Api, agents: int) -> None:
-    """How long others wait during searches that fail, and while their reasons are worked out."""
-    count = BUNDLES * agents // AGENTS
-    few = f"node in ({','.join(f'simulated-{n}' for n in range(count // 4))})"
-    hopeless = {
-        "too_large": {"bundles": [{"cpu": 1}] * (count - 1) + [{"cpu": 65}]},
-        # These add up to less than the nodes have, but only three fit on one.
-        "hard": {"bundles": [{"cpu": 16.01 + n / 1e4} for n in range(count - count // 10)]}
-        | {"select": [few]},
-        "one_node": {"bundles": [{"gpu": 0.51 + n / 100} for n in range(9)]}
-        | {"strategy": "STRICT_PACK"},
-    }
-    worst = 0.0
-    for kind, shape in hopeless.items():
-        holds = []
-        for _ in range(5):
-            with probing(state, {"health": "/healthz"}, pause_s=0.001) as latencies:
-                body = json.dumps({"name": "wide", **shape})
-                api.expect("staging", [("POST /v1/groups", body)])
-                api.ask("DELETE /v1/groups/wide")
-            holds.append(max(latencies["health"], default=0))
-            record(f"held_up_by_{kind}", holds[-1], "ms")
-        worst = max(worst, percentile(holds, 50))
-    record("longest_hold_up", worst, "ms")
-
-
-WORKLOADS = {work.__name__: work for work in (scale, scale_gpus, restart, wide_groups)}
+WORKLOADS = {work.__name__: work for work in (scale, scale_gpus, restart)}

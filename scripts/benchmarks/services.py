@@ -146,20 +146,25 @@ def running_head() -> Iterator[Path]:
         yield state
 
 
+def record_load(record: Record, handler: str, connections: int = 64, seconds: int = RUN_S) -> None:
+    suffix = "" if handler == "async" else f"_{handler}_handler"
+    with running_head() as state:
+        service = Doubler(state, "double", "--max-concurrent-batches", "4", handler=handler)
+        with service.wrk(connections, WARM_UP_S) as wrk:
+            wrk.communicate()
+        for _ in range(REPEATS):
+            with service.wrk(connections, seconds) as wrk:
+                load = load_seen_by(wrk)
+            if load.refused:
+                raise RuntimeError(f"{load.refused:.0f} requests failed")
+            record(f"throughput{suffix}", load.rate, "req/s")
+            record(f"p50{suffix}", load.p50_ms, "ms")
+            record(f"p99{suffix}", load.p99_ms, "ms")
+
+
 def batch(record: Record) -> None:
-    for handler, suffix in (("async", ""), ("plain", "_plain_handler")):
-        with running_head() as state:
-            service = Doubler(state, "double", "--max-concurrent-batches", "4", handler=handler)
-            with service.wrk(64, WARM_UP_S) as wrk:
-                wrk.communicate()
-            for _ in range(REPEATS):
-                with service.wrk(64, RUN_S) as wrk:
-                    load = load_seen_by(wrk)
-                if load.refused:
-                    raise RuntimeError(f"{load.refused:.0f} requests failed")
-                record(f"throughput{suffix}", load.rate, "req/s")
-                record(f"p50{suffix}", load.p50_ms, "ms")
-                record(f"p99{suffix}", load.p99_ms, "ms")
+    record_load(record, "async")
+    record_load(record, "plain")
 
 
 def batch_sleep(record: Record) -> None:

@@ -79,13 +79,13 @@ def running_ranks(state: Path) -> Iterator[list[TextIO]]:
         yield [stack.enter_context(link.makefile("rw")) for link in links]
 
 
-def read_epoch(ranks: list[TextIO], dataset: str) -> float:
+def read_epoch(ranks: list[TextIO], dataset: str, rows: int = ROWS) -> float:
     """Returns when the first batch came."""
     for rank in ranks:
         print(dataset, file=rank, flush=True)
     answers = [rank.readline().split() for rank in ranks]
-    if sum(int(rows) for _, rows in answers) != ROWS:
-        raise RuntimeError(f"the ranks did not get {ROWS} rows: {answers}")
+    if sum(int(count) for _, count in answers) != rows:
+        raise RuntimeError(f"the ranks did not get {rows} rows: {answers}")
     return min(float(first) for first, _ in answers)
 
 
@@ -119,6 +119,28 @@ def shard(record: Record) -> None:
                 record("json_first_batch_with_job_start", read_epoch(ranks, "json") - began, "s")
 
 
+def link_copies(rows: Path, folder: Path, copies: int) -> None:
+    """Links are files of their own to a reader, and take no room."""
+    folder.mkdir()
+    for copy in range(copies):
+        for file in rows.iterdir():
+            os.link(file, folder / f"{copy}-{file.name}")
+
+
+def record_copies(record: Record, copies: int) -> None:
+    """Adds a dataset of that many million rows, and reads it once."""
+    with fresh_state() as state:
+        write_rows(state / "rows")
+        link_copies(state / "rows", state / "data", copies)
+        run([*START_HEAD, "--cpu", str(RANKS)])
+        with running_ranks(state) as ranks:
+            began = time.monotonic()
+            run(["schedctl", "dataset", "add", "json", str(state / "data")])
+            read_epoch(ranks, "json", copies * ROWS)
+            rate = copies * ROWS / (time.monotonic() - began)
+            record("json_first_epoch_throughput", rate, "rows/s")
+
+
 def attribution(record: Record) -> None:
     """All that Python does for it in one batch, when every stage has blocked the consumer."""
     batches = 200_000
@@ -143,12 +165,8 @@ def reader_memory(record: Record) -> None:
         write_rows(state / "rows")
         run(START_HEAD)
         for gigabytes in (1, 10):
-            # Links are files of their own to a reader, and take no room.
             folder = state / f"{gigabytes}GB"
-            folder.mkdir()
-            for copy in range(10 * gigabytes):
-                for file in (state / "rows").iterdir():
-                    os.link(file, folder / f"{copy}-{file.name}")
+            link_copies(state / "rows", folder, 10 * gigabytes)
             run(["schedctl", "dataset", "add", folder.name, str(folder)])
             for order in ("in_order", "shuffled"):
                 command = [sys.executable, "-c", READER, folder.name, order]

@@ -60,7 +60,7 @@ def test_names_that_load_on_first_use_behave_as_any_other(cluster):
 
 def test_a_worker_imports_nothing_but_json_and_the_package(client):
     script = """
-import json, os, sys
+import os, sys
 before = set(sys.modules)
 import schedd
 schedd.trials(lambda params: {"new": sorted(set(sys.modules) - before)})
@@ -69,7 +69,8 @@ schedd.trials(lambda params: {"new": sorted(set(sys.modules) - before)})
     job = finished(client.submit([PYTHON, "-S", "-c", script], array=range(2), reuse=True, cpu=4))
 
     new = job.tasks()[1].results["new"]
-    assert new == ["schedd", "schedd._channel", "schedd._encoding", "schedd._trials"]
+    own = ("_channel", "_encoding", "_quick_json", "_trials")
+    assert new == ["_json", "schedd", *(f"schedd.{name}" for name in own)]
 
 
 # Finding the head

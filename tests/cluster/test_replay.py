@@ -23,7 +23,7 @@ class Bench:
         self.folder = folder
 
     def run(self, *words, **files):
-        command = [PYTHON, "-B", REPOSITORY / "scripts/bench.py", BIN, *words]
+        command = [PYTHON, "-B", REPOSITORY / "scripts/benchmarks/bench.py", BIN, *words]
         for flag, content in files.items():
             data = content.encode() if isinstance(content, str) else content
             (self.folder / flag).write_bytes(data)

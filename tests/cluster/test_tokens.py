@@ -1,7 +1,10 @@
 """Tokens, their roles, who may change what, and users' allowances and usage."""
 
 import contextlib
+import hashlib
+import hmac
 import json
+import re
 import shlex
 import sqlite3
 import stat
@@ -411,3 +414,14 @@ def test_the_api_refuses_bad_input_too(idle):
     relative = {"command": ["true"], "checkpoint_dir": "here"}
     assert "absolute" in message_of(idle.api("POST", "/v1/jobs", relative), 400)
     assert idle.json("user", "list") == before
+
+
+def test_hashes_and_signatures_are_the_standard_ones_that_stored_keys_were_used_with(solo):
+    token = solo.ctl("run", "--", "printenv", "SCHEDD_TOKEN").stdout.strip()
+    with contextlib.closing(sqlite3.connect(solo.state / "schedd.db")) as database:
+        [[key]] = database.execute("SELECT value FROM meta WHERE key = 'signing_key'")
+        hashes = [row[0] for row in database.execute("SELECT sha256 FROM tokens")]
+
+    rank, signature = re.fullmatch(r"\D*(.*)\.(\w+)", token).groups()
+    assert signature == hmac.new(key.encode(), rank.encode(), "sha256").hexdigest()
+    assert hashlib.sha256(solo.access()["token"].encode()).hexdigest() in hashes

@@ -20,8 +20,9 @@ head::Settings head_settings(const process::Path& folder) {
   settings.state_directory = folder;
   settings.node_timeout = one_of<Duration>({2s, 4s, 6s});
   settings.least_free_disk = 0;
-  // On so few nodes, no pass would otherwise be cut short.
+  // On so few nodes, no pass would otherwise be cut short, and no agent kept waiting.
   if (chance(30)) settings.steps_in_pass = 1;
+  if (chance(30)) settings.attempts_in_batch = 1;
   return settings;
 }
 

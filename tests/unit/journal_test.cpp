@@ -43,6 +43,24 @@ TEST_CASE("a journal is read as it was written, and only for its own rank") {
   CHECK((another.is_damaged && !another.outcome && another.keeper.pid == 0));
 }
 
+TEST_CASE("ranks that share a file each have only their own lines, whichever is removed") {
+  const Scratch scratch;
+  whole_journal(scratch);
+  REQUIRE(process::begin_journal(scratch / "next", {kKeeper, {}, "its own"}, scratch / "rank"));
+  const Journal earlier = process::read_journal(scratch / "rank");
+  CHECK((!earlier.is_damaged && earlier.outcome && has_nothing_wrong(earlier)));
+
+  // Beginning the first again must not cut the file short.
+  process::begin_journal(scratch / "rank", {kKeeper, {}, "again"});
+  CHECK(!process::read_journal(scratch / "rank").outcome);
+  remove(scratch / "rank");
+  const Journal next = process::read_journal(scratch / "next");
+  CHECK((!next.is_damaged && next.mark == "its own" && !next.outcome && !next.limit_change));
+
+  CHECK(!process::begin_journal(scratch / "last", {kKeeper, {}, "alone"}, scratch / "rank"));
+  CHECK(process::read_journal(scratch / "last").mark == "alone");
+}
+
 TEST_CASE("a journal that is cut anywhere says nothing wrong, and still takes an ending") {
   const Scratch scratch;
   const std::string text = whole_journal(scratch);

@@ -42,6 +42,23 @@ std::string why_not(const Shape& shape, const NodeIndex& index) {
   return explain(shape, index, empty, std::get<Refusal>(place(shape, index))).sentence;
 }
 
+TEST_CASE("a wide group of different bundles finds the few nodes that hold them") {
+  constexpr int kBundles = 1200;
+  std::vector<std::string> totals(3000, "cpu=1");
+  std::vector<std::string> bundles{"cpu=0.5"};
+  for (int i = 0; i < kBundles; ++i) {
+    bundles.push_back(fmt::format("cpu={}", 2000 + i));
+    totals.push_back(fmt::format("cpu={}", 2000 + i));
+  }
+  const NodeIndex index = nodes_with(totals);
+  for (const Strategy strategy : {Strategy::pack, Strategy::spread, Strategy::strict_spread}) {
+    const std::vector<std::int64_t> nodes = nodes_for(shape_of(bundles, strategy), index);
+    int misplaced = 0;
+    for (int i = 1; i <= kBundles; ++i) misplaced += nodes[i] != 3000 + i ? 1 : 0;
+    CHECK(misplaced == 0);
+  }
+}
+
 TEST_CASE("bundles of 3, 4 and 3 fit nodes of 4 and 6 in any order") {
   const Strategy strategy = GENERATE(Strategy::pack, Strategy::spread);
   const NodeIndex index = nodes_with({"cpu=4", "cpu=6"});

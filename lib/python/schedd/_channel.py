@@ -1,10 +1,10 @@
 """A worker's end of the worker protocol. Every worker loads this, so it imports little."""
 
-import json
 import os
 import sys
 
 from ._encoding import encode
+from ._quick_json import loads
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ class Batch:
     def __init__(self, line: bytes) -> None:
         self._unreadable: dict[int, Exception] = {}
         try:
-            message = json.loads(line)
+            message = loads(line)
         except _DECODING_ERRORS:
             message = self._decode_singly(line)
         self.id: int = message["id"]
@@ -32,10 +32,10 @@ class Batch:
         from ._unreadable import split_batch
 
         envelope, texts = split_batch(line)
-        message = json.loads(envelope)
+        message = loads(envelope)
         for position, text in enumerate(texts):
             try:
-                message["items"].append(json.loads(text))
+                message["items"].append(loads(text))
             except _DECODING_ERRORS as error:
                 self._unreadable[position] = ValueError(f"Python cannot decode this item: {error}")
         return message

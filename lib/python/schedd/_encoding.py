@@ -1,7 +1,8 @@
 """Users' values as JSON. Every worker loads this, so it imports as little as it can."""
 
-import json
 import os
+
+from ._quick_json import dumps
 
 
 def _simplify(value: object) -> object:
@@ -28,19 +29,10 @@ def _with_plain_keys(value: object) -> object:
     return value
 
 
-_ENCODERS = {
-    allow_nan: json.JSONEncoder(
-        ensure_ascii=False, allow_nan=allow_nan, separators=(",", ":"), default=_simplify
-    )
-    for allow_nan in (True, False)
-}
-
-
 def encode(value: object, *, allow_nan: bool = True) -> bytes:
     """One line of UTF-8, with NaN and infinities bare. A lone surrogate is a ValueError."""
-    encoder = _ENCODERS[allow_nan]
     try:
-        return encoder.encode(value).encode()
+        return dumps(value, _simplify, allow_nan).encode()
     except TypeError:
         # json asks for help with values only, but keys can be NumPy's too, such as class labels.
-        return encoder.encode(_with_plain_keys(value)).encode()
+        return dumps(_with_plain_keys(value), _simplify, allow_nan).encode()

@@ -1,9 +1,9 @@
 """Runs a sweep's trials. Its imports delay every worker's start, so most are made on demand."""
 
-import json
 import os
 
 from ._channel import Channel, is_worker, log_traceback
+from ._quick_json import loads
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -80,7 +80,7 @@ def _own_params() -> "dict[str, Any]":
             "'schedctl submit --reuse --param NAME=A,B -- COMMAND'"
         )
     if "SCHEDD_PARAMS" in os.environ:
-        return dict(json.loads(os.environ["SCHEDD_PARAMS"]))
+        return dict(loads(os.fsencode(os.environ["SCHEDD_PARAMS"])))
     if any(name.startswith("SCHEDD_PARAM_") for name in os.environ):
         raise Error("this task's parameters are too large for SCHEDD_PARAMS; submit with --reuse")
     return {}
