@@ -74,16 +74,15 @@ void Sessions::mark_away(const std::vector<NodeId>& nodes) {
 }
 
 void Sessions::add_routes(Router& router) {
-  const auto add = [&](const char* path, const Handler& handle) {
-    router.add({"POST",
-                path,
-                Audience::agents,
-                {},
-                std::bind_front(&Sessions::take_in_turn, this, handle)});
+  const auto in_turn = [this](const Handler& handle) {
+    return std::bind_front(&Sessions::take_in_turn, this, handle);
   };
-  add("/v1/agent/join", [this](const Call& call, Duration /*waited*/) { join(call); });
-  add("/v1/agent/sync", std::bind_front(&Sessions::sync, this));
-  add("/v1/agent/logs/*/*", [this](const Call& call, Duration /*waited*/) { take_logs(call); });
+  const auto on_join = [this](const Call& call, Duration /*waited*/) { join(call); };
+  const auto on_sync = std::bind_front(&Sessions::sync, this);
+  const auto on_logs = [this](const Call& call, Duration /*waited*/) { take_logs(call); };
+  router.add({"POST", "/v1/agent/join", Audience::agents, {}, in_turn(on_join)});
+  router.add({"POST", "/v1/agent/sync", Audience::agents, {}, in_turn(on_sync)});
+  router.add({"POST", "/v1/agent/logs/*/*", Audience::agents, {}, in_turn(on_logs)});
 }
 
 void Sessions::take_in_turn(const Handler& handle, const Call& call) {

@@ -6,6 +6,7 @@
 #include <utility>
 
 namespace schedd::scan {
+namespace {
 
 namespace json = boost::json;
 
@@ -21,18 +22,15 @@ class Recorder {
   static constexpr std::size_t max_key_size = -1;
   static constexpr std::size_t max_string_size = -1;
 
-  explicit Recorder(std::size_t bytes) {
-    constexpr std::size_t kUsualBytesOfToken = 12;
-    tape_.bytes_.reserve(bytes);
-    tape_.tokens_.reserve(bytes / kUsualBytesOfToken + 1);
-  }
+  explicit Recorder(std::size_t bytes) : writer_(bytes) {}
 
-  Tape take() { return std::move(tape_); }
+  Tape take() { return writer_.take(); }
 
   bool on_key_part(Text text, std::size_t /*size*/, Error& /*error*/) { return keep(text); }
-  bool on_key(Text text, std::size_t size, Error& /*error*/) {
-    key_size_ = size;
-    return keep(text);
+  bool on_key(Text text, std::size_t /*size*/, Error& /*error*/) {
+    writer_.append(text);
+    writer_.end_key();
+    return true;
   }
   bool on_string_part(Text text, std::size_t /*size*/, Error& /*error*/) { return keep(text); }
   bool on_string(Text text, std::size_t /*size*/, Error& /*error*/) {
@@ -54,14 +52,14 @@ class Recorder {
   }
   bool on_null(Error& /*error*/) { return add(Kind::null, "null"); }
 
-  bool on_array_begin(Error& /*error*/) { return open(Kind::list); }
-  bool on_object_begin(Error& /*error*/) { return open(Kind::object); }
+  bool on_array_begin(Error& /*error*/) { return add(Kind::list); }
+  bool on_object_begin(Error& /*error*/) { return add(Kind::object); }
   bool on_array_end(std::size_t size, Error& /*error*/) {
-    close(size);
+    writer_.close(size);
     return true;
   }
   bool on_object_end(std::size_t size, Error& error) {
-    if (repeats_a_key(close(size))) error = json::error::syntax;
+    if (repeats_a_key(writer_.close(size))) error = json::error::syntax;
     return !error;
   }
 
@@ -72,32 +70,14 @@ class Recorder {
 
  private:
   bool keep(Text text) {
-    tape_.bytes_.insert(tape_.bytes_.end(), text.begin(), text.end());
+    writer_.append(text);
     return true;
   }
 
-  bool add(Kind kind, Text last_part) {
-    keep(last_part);
-    Token& token = tape_.tokens_.emplace_back();
-    token.kind_ = kind;
-    token.bytes_ = tape_.bytes_.data() + used_;
-    token.key_size_ = std::exchange(key_size_, 0);
-    token.size_ = tape_.bytes_.size() - used_ - token.key_size_;
-    used_ = tape_.bytes_.size();
+  bool add(Kind kind, Text last_part = "") {
+    writer_.append(last_part);
+    writer_.end_token(kind);
     return true;
-  }
-
-  bool open(Kind kind) {
-    open_.push_back(tape_.tokens_.size());
-    return add(kind, "");
-  }
-
-  const Token& close(std::size_t size) {
-    Token& token = tape_.tokens_[open_.back()];
-    token.size_ = size;
-    token.span_ = tape_.tokens_.size() - open_.back();
-    open_.pop_back();
-    return token;
   }
 
   bool repeats_a_key(const Token& object) {
@@ -108,13 +88,36 @@ class Recorder {
     return std::ranges::adjacent_find(keys_) != keys_.end();
   }
 
-  Tape tape_;
-  /// The bytes after these belong to the next token.
-  std::size_t used_ = 0;
-  std::size_t key_size_ = 0;
-  std::vector<std::size_t> open_;
+  TapeWriter writer_;
   std::vector<std::string_view> keys_;
 };
+
+}  // namespace
+
+TapeWriter::TapeWriter(std::size_t bytes) {
+  constexpr std::size_t kUsualBytesOfToken = 12;
+  tape_.bytes_.reserve(bytes);
+  tape_.tokens_.reserve(bytes / kUsualBytesOfToken + 1);
+}
+
+void TapeWriter::end_token(Token::Kind kind) {
+  if (kind == Token::Kind::list || kind == Token::Kind::object)
+    open_.push_back(tape_.tokens_.size());
+  Token& token = tape_.tokens_.emplace_back();
+  token.kind_ = kind;
+  token.bytes_ = tape_.bytes_.data() + used_;
+  token.key_size_ = std::exchange(key_size_, 0);
+  token.size_ = tape_.bytes_.size() - used_ - token.key_size_;
+  used_ = tape_.bytes_.size();
+}
+
+const Token& TapeWriter::close(std::size_t size) {
+  Token& token = tape_.tokens_[open_.back()];
+  token.size_ = size;
+  token.span_ = tape_.tokens_.size() - open_.back();
+  open_.pop_back();
+  return token;
+}
 
 std::optional<Tape> Tape::of(std::string_view text, std::size_t most_depth) {
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";

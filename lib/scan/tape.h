@@ -39,7 +39,7 @@ class Token {
   Iterator end() const { return Iterator(this + span_); }
 
  private:
-  friend class Recorder;
+  friend class TapeWriter;
 
   const char* bytes_ = nullptr;
   std::uint32_t key_size_ = 0;
@@ -53,7 +53,8 @@ class Token {
 /// value.
 class Tape {
  public:
-  /// Unset if the text is not one value in UTF-8, repeats a key or is nested too deeply.
+  /// Unset if the text is not one value in UTF-8, repeats a key or is nested too deeply; and for a
+  /// few good numbers with vast exponents.
   static std::optional<Tape> of(std::string_view json, std::size_t most_depth);
 
   Tape(Tape&&) = default;
@@ -61,13 +62,36 @@ class Tape {
   const Token& root() const { return tokens_.front(); }
 
  private:
-  friend class Recorder;
+  friend class TapeWriter;
 
   Tape() = default;
 
   /// The keys and texts, end to end. It has room for all from the start, and so never moves.
   std::vector<char> bytes_;
   std::vector<Token> tokens_;
+};
+
+class TapeWriter {
+ public:
+  /// `bytes` is at least the size of all the keys and texts.
+  explicit TapeWriter(std::size_t bytes);
+
+  /// Part of the next token's key or, after end_key(), of its text.
+  void append(std::string_view part) {
+    tape_.bytes_.insert(tape_.bytes_.end(), part.begin(), part.end());
+  }
+  void end_key() { key_size_ = tape_.bytes_.size() - used_; }
+  /// After a list or an object, tokens are inside it until close().
+  void end_token(Token::Kind kind);
+  const Token& close(std::size_t size);
+  Tape take() { return std::move(tape_); }
+
+ private:
+  Tape tape_;
+  /// The bytes after these belong to the next token.
+  std::size_t used_ = 0;
+  std::size_t key_size_ = 0;
+  std::vector<std::size_t> open_;
 };
 
 }  // namespace schedd::scan

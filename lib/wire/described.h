@@ -15,8 +15,8 @@
 #include "base/text.h"
 #include "model/messages.h"
 #include "model/records.h"
-#include "scan/tape.h"
 #include "wire/codec.h"
+#include "wire/tapes.h"
 
 namespace schedd {
 
@@ -99,8 +99,6 @@ void read_leaf(const Token& json, GroupState& value);
 void read_leaf(const Token& json, RunState& value);
 void read_leaf(const Token& json, Cause& value);
 void read_leaf(const Token& json, LogStream& value);
-/// Refuses what parse_json() would.
-scan::Tape tape_of(std::string_view json);
 /// Refuses `json` as not being `wanted` unless `is`.
 void expect(bool is, const Token& json, std::string_view wanted);
 

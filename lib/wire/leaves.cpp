@@ -3,9 +3,9 @@
 #include <nlohmann/json.hpp>
 
 #include "base/controls.h"
-#include "model/limits.h"
 #include "wire/described.h"
 #include "wire/json.h"
+#include "wire/tapes.h"
 #include "wire/values.h"
 
 namespace schedd::wire {
@@ -18,23 +18,6 @@ std::string_view text_of(const Token& json) {
   return json.text();
 }
 
-Json tree_of(const Token& json) {
-  switch (json.kind()) {
-    case Kind::text: return json.text();
-    case Kind::list: {
-      Json list = Json::array();
-      for (const Token& item : json) list.push_back(tree_of(item));
-      return list;
-    }
-    case Kind::object: {
-      Json object = Json::object();
-      for (const Token& member : json) object[std::string(member.key())] = tree_of(member);
-      return object;
-    }
-    default: return parse_json(json.text());
-  }
-}
-
 template <typename Enum>
 Enum enum_named(const Token& json, Enum last) {
   for (int value = 0; value <= static_cast<int>(last); ++value) {
@@ -44,13 +27,6 @@ Enum enum_named(const Token& json, Enum last) {
 }
 
 }  // namespace
-
-scan::Tape tape_of(std::string_view json) {
-  if (auto tape = scan::Tape::of(json, limits::kDocumentDepth)) return std::move(*tape);
-  // The slower reader can say what is wrong, and where.
-  parse_json(json);
-  bad_input("not valid JSON");
-}
 
 void expect(bool is, const Token& json, std::string_view wanted) {
   if (is) return;

@@ -66,7 +66,7 @@ ELSEWHERE = {
     ],
     "The search for unlike bundles": [
         "placement_test.cpp::a search that runs out of budget says so",
-        "groups_test.cpp::a search that ran out of budget rests before it is repeated",
+        "long_queue_test.cpp::a search that ran out of budget rests before it is repeated",
     ],
     "A rank's log": [
         "test_logs.py::test_a_log_is_exact_up_to_its_cap_and_then_says_that_it_was_cut"

@@ -10,7 +10,7 @@ from harness import BIN, PYTHON, REPOSITORY
 SCRIPTS = REPOSITORY / "scripts/benchmarks"
 
 CALL = """
-import json, backlog, scale, wide_groups
+import json, backlog, peers, scale, wide_groups
 figures = {{}}
 def record(metric, value, unit):
     figures[metric] = value
@@ -83,7 +83,7 @@ def test_a_small_job_runs_behind_each_kind_of_backlog(cluster):
 def test_a_peer_that_is_installed_is_run_and_the_others_are_named(cluster):
     (cluster.root / "xargs_bench.py").write_text(PEER)
     (cluster.root / "ray_bench.py").write_text("")
-    call = "import peers; figures = [f.line() for f in peers.measure_peers('tasks', {'xargs', 'ray', 'dask'})]"
+    call = "figures = [f.line() for f in peers.measure_peers('tasks', {'xargs', 'ray', 'dask'})]"
     done = python(cluster, "-c", CALL.format(call), PEER_SCRIPTS=str(cluster.root))
 
     [figure] = map(json.loads, json.loads(done.stdout))
