@@ -20,21 +20,33 @@ class Intake {
   /// What has waited for `patience` goes on however far behind the commits are.
   Intake(net::Loop& loop, Committer& committer, Time patience);
 
-  /// Does it now, or after all that was taken before.
-  void take(Work work);
+  /// Each does it now, or after all of its kind that was taken before. `bytes` is what it holds.
+  void take(Work work, std::size_t bytes) { add(others_, {std::move(work), bytes}); }
+  /// These go first, and never wait for a commit: an agent that is joining has less patience.
+  void take_join(Work work, std::size_t bytes) { add(joins_, {std::move(work), bytes}); }
+  /// Whether something has waited for longer than its patience, so that agents may seem silent.
+  bool is_overrun() const;
 
  private:
   struct Waiting {
     Work work;
-    Time since;
+    std::size_t bytes = 0;
+    Time since{};
   };
+  using Line = std::deque<Waiting>;
 
+  void add(Line& line, Waiting waiting);
+  void serve_first_of(Line& line);
   void give_turn();
   void await_turn();
 
   Committer& committer_;
   Time patience_;
-  std::deque<Waiting> line_;
+  Line joins_;
+  Line others_;
+  std::size_t bytes_ = 0;
+  /// The next turn is when the next batch is taken, or patience runs out.
+  bool awaits_batch_ = false;
   /// On work that was done at once, since `period_began_`.
   Time spent_{};
   Time period_began_{};

@@ -74,19 +74,26 @@ void Sessions::mark_away(const std::vector<NodeId>& nodes) {
 }
 
 void Sessions::add_routes(Router& router) {
-  const auto in_turn = [this](const Handler& handle) {
-    return std::bind_front(&Sessions::take_in_turn, this, handle);
+  const auto size_of = [](const Call& call) { return call.exchange().request().body.size(); };
+  const auto on_join = [=, this](const Call& call) {
+    const auto handle = [this](const Call& same, Duration /*waited*/) { join(same); };
+    intake_.take_join(work_for(call, handle), size_of(call));
   };
-  const auto on_join = [this](const Call& call, Duration /*waited*/) { join(call); };
-  const auto on_sync = std::bind_front(&Sessions::sync, this);
-  const auto on_logs = [this](const Call& call, Duration /*waited*/) { take_logs(call); };
-  router.add({"POST", "/v1/agent/join", Audience::agents, {}, in_turn(on_join)});
-  router.add({"POST", "/v1/agent/sync", Audience::agents, {}, in_turn(on_sync)});
-  router.add({"POST", "/v1/agent/logs/*/*", Audience::agents, {}, in_turn(on_logs)});
+  const auto on_sync = [=, this](const Call& call) {
+    intake_.take(work_for(call, std::bind_front(&Sessions::sync, this)), size_of(call));
+  };
+  const auto on_logs = [=, this](const Call& call) {
+    const auto handle = [this](const Call& same, Duration /*waited*/) { take_logs(same); };
+    intake_.take(work_for(call, handle), size_of(call));
+  };
+  router.add({"POST", "/v1/agent/join", Audience::agents, {}, on_join});
+  router.add({"POST", "/v1/agent/sync", Audience::agents, {}, on_sync});
+  router.add({"POST", "/v1/agent/logs/*/*", Audience::agents, {}, on_logs});
 }
 
-void Sessions::take_in_turn(const Handler& handle, const Call& call) {
-  intake_.take([this, handle, call, revocations = credentials_.revocations()](Intake::Time waited) {
+Intake::Work Sessions::work_for(const Call& call, Handler handle) const {
+  const std::uint64_t revocations = credentials_.revocations();
+  return [this, call, handle = std::move(handle), revocations](Intake::Time waited) {
     call.attempt([&] {
       if (revocations != credentials_.revocations() &&
           !credentials_.find(bearer_token(call.exchange().request()))) {
@@ -94,7 +101,7 @@ void Sessions::take_in_turn(const Handler& handle, const Call& call) {
       }
       handle(call, floor<Duration>(waited));
     });
-  });
+  };
 }
 
 /// A node that is only waiting to be upgraded is not given up, so that its tasks go on.
@@ -341,8 +348,8 @@ void Sessions::on_orders_changed(NodeId node) {
 
 void Sessions::watch() {
   watch_timer_.set(liveness_.interval(), [this, since = process::steady_clock()] {
-    // Behind a stalled commit, agents get no answers and so send nothing.
-    const bool serving = !engine_.committer().busy_since(since);
+    // Behind a stalled commit or an endless line, agents get no answers and so send nothing.
+    const bool serving = !engine_.committer().busy_since(since) && !intake_.is_overrun();
     const Duration served = serving ? process::steady_clock() - since : Duration(0);
     for (const NodeId id : liveness_.tick(served)) {
       const Node& node = engine_.core().nodes().table().at(id);

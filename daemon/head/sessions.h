@@ -54,7 +54,7 @@ class Sessions {
   /// It is told how long the request has waited.
   using Handler = std::function<void(const Call&, Duration)>;
 
-  void take_in_turn(const Handler& handle, const Call& call);
+  Intake::Work work_for(const Call& call, Handler handle) const;
   void join(const Call& call);
   JoinRequest read_join(std::string_view body);
   void check_protocol(std::string_view join);

@@ -96,6 +96,7 @@ class Queue {
   void offer_spare_time(Duration time);
   /// `hosts` is how many the search had to look at.
   void refuse(const Line& line, Refusal refusal, bool is_hopeless, std::size_t hosts, Instant now);
+  void retry_after_rest(const Line& line) { refusals_.retry_after_rest(line.fit); }
   /// Every line gets another try, though no search is repeated for a shape that was refused.
   void reconsider();
   /// So does one that a claim has held back.

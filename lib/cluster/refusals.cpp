@@ -12,6 +12,11 @@ constexpr std::size_t kHostsForMillisecondOfRest = 100;
 constexpr Duration kRestAfterSpentBudget = std::chrono::seconds(5);
 constexpr Duration kLongestRest = std::chrono::seconds(10);
 
+/// A rest that is longer than any can be began before the clock was set back.
+bool is_resting(const Fit& fit, Instant now) {
+  return now < fit.rests_until && fit.rests_until <= now + kLongestRest;
+}
+
 bool could_help(const NodeIndex& index, NodeId node, const Fit& fit) {
   const auto found = index.hosts().find(node);
   if (found == index.hosts().end()) return false;
@@ -38,6 +43,11 @@ void Refusals::remove(const Fit& fit) {
   resting_.erase({fit.rests_until, fit.number});
 }
 
+void Refusals::retry_after_rest(Fit& fit) {
+  remove(fit);
+  resting_[{fit.rests_until, fit.number}] = &fit;
+}
+
 void Refusals::on_growth(const Growth& growth) {
   ++growths_;
   growth_.nodes.insert(growth.nodes.begin(), growth.nodes.end());
@@ -45,8 +55,7 @@ void Refusals::on_growth(const Growth& growth) {
 }
 
 void Refusals::wake(Fit& fit, Instant now, std::vector<Fit*>& woken) {
-  // A rest that is longer than any can be began before the clock was set back.
-  if (now < fit.rests_until && fit.rests_until <= now + kLongestRest) {
+  if (is_resting(fit, now)) {
     resting_[{fit.rests_until, fit.number}] = &fit;
   } else {
     woken.push_back(&fit);
@@ -86,7 +95,7 @@ std::vector<Fit*> Refusals::take_helped(const Nodes& nodes, Instant now) {
 
 std::vector<Fit*> Refusals::take_rested(Instant now) {
   std::vector<Fit*> woken;
-  while (!resting_.empty() && resting_.begin()->first.first <= now) {
+  while (!resting_.empty() && !is_resting(*resting_.begin()->second, now)) {
     woken.push_back(resting_.extract(resting_.begin()).mapped());
   }
   return woken;

@@ -58,6 +58,8 @@ class Refusals {
   /// `hosts` is how many its search had to look at. After many, it rests.
   void add(Fit& fit, std::size_t hosts, Instant now);
   void remove(const Fit& fit);
+  /// Whether or not any room comes free.
+  void retry_after_rest(Fit& fit);
 
   void on_growth(const Growth& growth);
   // These four remove and return those that are worth another search.

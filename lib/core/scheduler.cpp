@@ -86,6 +86,8 @@ void Scheduler::serve(Instant now) {
     serve_evictions(now);
     const std::size_t promised = evictions().live().size();
     serve_lines(now);
+    // Only a pass that has ended shows which room nobody else wants.
+    if (was_cut_short()) return;
     has_changed = evictions().live().size() != promised || move_evictions(now);
   }
 }
@@ -129,35 +131,42 @@ bool Scheduler::try_line(const Line& line, bool is_front, Instant now) {
   }
   bool is_kept_out = false;
   if (!line.fit.refusal) {
-    const Claimant claimant = line.first();
-    const std::size_t bundles = line.shape.bundles.size();
-    const RoomLimit limit = limit_for(line.bid, is_front, now);
     std::optional<Passage> passage;
-    const auto noting_limit = [&](NodeId node) {
-      if (!is_front && !passage) passage = passage_of(line.bid, now);
-      return limit(node);
-    };
-    const auto result = start(claimant, {.limit = limit ? noting_limit : RoomLimit()}, now);
-    if (const GroupId* group = std::get_if<GroupId>(&result)) {
-      if (claim_ && claim_->claimant == claimant) set_claim(std::nullopt);
-      note_start(*group, passage);
-      steps_taken_ +=
-          bundles * kStepsToStartBundle + (bundles > 1 ? nodes_.table().live().size() : 0);
-      return true;
-    }
-    is_kept_out = std::get<Refusal>(result) == Refusal::kept;
-    const bool has_no_patron = !line.bid.submitted_by && !line.bid.pipeline;
-    if (is_kept_out && passage == Passage::in_spare && bundles == 1 && has_no_patron &&
-        is_only_claim_in_way()) {
+    const std::optional<Refusal> refusal = try_free_room(line, is_front, passage, now);
+    if (!refusal) return true;
+    is_kept_out = refusal == Refusal::kept;
+    if (is_kept_out && passage == Passage::in_spare && needs_spare(line)) {
       queue_.keep_out(line);
       return false;
     }
-    if (!is_kept_out) refuse(line, std::get<Refusal>(result), now);
   }
   if (try_evicting(line, is_front, now)) return true;
   is_kept_out = is_kept_out || jobs_.tenures().any_preemptible_below(line.bid.priority);
   queue_.hold_back(line, is_kept_out && !is_front ? Obstacle::claim : Obstacle::room);
   return false;
+}
+
+/// `passage` is set if the line had to heed the claim.
+std::optional<Refusal> Scheduler::try_free_room(const Line& line, bool is_front,
+                                                std::optional<Passage>& passage, Instant now) {
+  const Claimant claimant = line.first();
+  const std::size_t bundles = line.shape.bundles.size();
+  const RoomLimit limit = limit_for(line.bid, is_front, now);
+  const auto noting_limit = [&](NodeId node) {
+    if (!is_front && !passage) passage = passage_of(line.bid, now);
+    return limit(node);
+  };
+  const auto result = start(claimant, {.limit = limit ? noting_limit : RoomLimit()}, now);
+  if (const Refusal* refusal = std::get_if<Refusal>(&result)) {
+    if (*refusal != Refusal::kept) refuse(line, *refusal, now);
+    // Its search may do better once nothing is kept from it, which frees no room.
+    if (limit && *refusal == Refusal::budget_spent) queue_.retry_after_rest(line);
+    return *refusal;
+  }
+  if (claim_ && claim_->claimant == claimant) set_claim(std::nullopt);
+  note_start(std::get<GroupId>(result), passage);
+  steps_taken_ += bundles * kStepsToStartBundle + (bundles > 1 ? nodes_.table().live().size() : 0);
+  return std::nullopt;
 }
 
 void Scheduler::refuse(const Line& line, Refusal refusal, Instant now) {

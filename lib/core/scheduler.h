@@ -89,6 +89,8 @@ class Scheduler {
   const Queue::Line* front_line(Instant now);
   bool try_line(const Queue::Line& line, bool is_front, Instant now);
   std::variant<GroupId, Refusal> start(Claimant claimant, const Admission& admission, Instant now);
+  std::optional<Refusal> try_free_room(const Queue::Line& line, bool is_front,
+                                       std::optional<Passage>& passage, Instant now);
   void refuse(const Queue::Line& line, Refusal refusal, Instant now);
   void take_new_room(Instant now);
   void catch_up();
@@ -101,6 +103,7 @@ class Scheduler {
   bool has_waited_long(const Bid& bid, Instant now) const;
   std::set<GroupId> patrons_of(const Bid& bid) const;
   bool is_only_claim_in_way() const;
+  bool needs_spare(const Queue::Line& line) const;
   void offer_spare(Instant now);
   Passage passage_of(const Bid& bid, Instant now) const;
   /// `passage` is unset for one that did not need to heed the claim.

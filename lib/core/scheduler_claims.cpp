@@ -155,6 +155,12 @@ bool Scheduler::is_only_claim_in_way() const {
   return claim_ && evictions().live().empty() && jobs_.tenures().preemptible().empty();
 }
 
+/// Whether offer_spare() sees everything that could get the line past the claim.
+bool Scheduler::needs_spare(const Line& line) const {
+  const bool may_have_patron = line.bid.submitted_by || line.bid.pipeline;
+  return line.shape.bundles.size() == 1 && !may_have_patron && is_only_claim_in_way();
+}
+
 /// Gives another try to the lines that are kept out, if what the claim leaves could now hold them.
 void Scheduler::offer_spare(Instant now) {
   if (!queue_.keeps_any_out()) return unoffered_.clear();

@@ -65,8 +65,7 @@ class Matching {
       return true;
     }
     // The list grows only on the way to returning true.
-    for (std::size_t i = 0, count = taken_.size(); i < count; ++i) {
-      const std::size_t host = taken_[i];
+    for (const std::size_t host : taken_) {
       const std::size_t other = holder_[host];
       if (kind_of_[other]->visited_in_round == round_ || !sieve_.may_fit(kind.size, host)) continue;
       if (fits(host) && seat(other)) {

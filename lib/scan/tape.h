@@ -55,7 +55,7 @@ class Tape {
  public:
   /// Unset if the text is not one value in UTF-8, repeats a key or is nested too deeply; and for a
   /// few good numbers with vast exponents.
-  static std::optional<Tape> of(std::string_view json, std::size_t most_depth);
+  static std::optional<Tape> of(std::string_view text, std::size_t most_depth);
 
   Tape(Tape&&) = default;
 

@@ -82,7 +82,7 @@ def fill_queue(api: Api, backlog: Backlog, array_tasks: int, jobs: int) -> float
         api.ask(f"PATCH /v1/users/{getpass.getuser()}", {"gpu_limit": backlog.gpu_limit})
     if backlog.running:
         submit_all(api, [backlog.job(0)] * backlog.running + [backlog.job(GPUS - 1)])
-    submit_all(api, [{**backlog.job(0), "array": f"1-{array_tasks}"}])
+    submit_all(api, [backlog.job(0) | {"array": f"1-{array_tasks}"}])
     elapsed = seconds_for(partial(submit_all, api, map(backlog.job, range(jobs))))
     tasks = api.ask("GET /v1/status")["tasks"]
     running = backlog.running or min(backlog.gpus, GPUS)

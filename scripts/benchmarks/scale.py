@@ -120,6 +120,14 @@ def nodes_lost(state: Path) -> int:
     return (state / "schedd.log").read_text().count(" is lost: ")
 
 
+def record_cancel(record: Record, api: Api, slots: int, gpus: int) -> None:
+    """Of a job that fills the cluster. With the agents gone, none of its tasks ends meanwhile."""
+    submit_array(api, slots, gpus)
+    while api.ask("GET /v1/jobs/2")["counts"]["running"] < slots:
+        time.sleep(0.05)
+    record("cancel", 1000 * seconds_for(partial(api.ask, "POST /v1/jobs/2/cancel")), "ms")
+
+
 def scale(
     record: Record, agents: int = AGENTS, tasks: int = TASKS, cpus: int = 1, gpus: int = 0
 ) -> None:
@@ -150,6 +158,7 @@ def scale(
             record("slowest_answer", max(max(each) for each in latencies.values()), "ms")
             if (counts := fleet.stop()) != (tasks, 0):
                 raise RuntimeError(f"for {tasks} tasks, the starts and repeats were {counts}")
+            record_cancel(record, api, agents * cpus, min(gpus, 1))
 
 
 def scale_gpus(record: Record) -> None:

@@ -90,6 +90,13 @@ TEST_CASE_METHOD(Waiting, "a search that ran out of budget rests before it is re
   CHECK(queue.has_untried());
 }
 
+TEST_CASE_METHOD(Waiting, "a rest ends when the clock is set back") {
+  queue.retry_after_rest(add_refused("cpu=1", Refusal::budget_spent));
+  CHECK(queue.next_retry() == now + 5s);
+  queue.on_time(now - 1h);
+  CHECK(queue.has_untried());
+}
+
 TEST_CASE_METHOD(Waiting, "searches of many nodes rest one after another") {
   const Queue::Line& first = add_refused("cpu=1", Refusal::no_room, false, 10'000);
   const Queue::Line& second = add_refused("cpu=2", Refusal::no_room, false, 10'000);
