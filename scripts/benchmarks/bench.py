@@ -28,6 +28,7 @@ from chart import chart_of
 from figures import OURS, Figure, figure_in
 from peers import PEERS, measure_peers
 from report import rows_for, table_of
+from support import let_disk_settle
 
 FAMILIES = (jobs, shards, pipelines, services, tls, scale, backlog, wide_groups, growth, floors)
 WORKLOADS = {name: work for family in FAMILIES for name, work in family.WORKLOADS.items()}
@@ -92,12 +93,13 @@ def read_figures(path: Path) -> Iterator[Figure]:
 
 def measure(name: str, peers: set[str]) -> Iterator[Figure]:
     samples: dict[tuple[str, str], list[float]] = defaultdict(list)
+    let_disk_settle()
     load = os.getloadavg()[0]
     WORKLOADS[name](lambda metric, value, unit: samples[metric, unit].append(value))
     version = subprocess.check_output(["schedd", "--version"], text=True).split()[-1]
     for (metric, unit), values in samples.items():
         yield Figure(OURS, version, name, metric, unit, values, load)
-    yield from measure_peers(name, peers)
+    yield from measure_peers(name, peers, before_each=let_disk_settle)
 
 
 def prepare_environment(programs: str) -> None:

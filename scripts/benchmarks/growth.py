@@ -71,7 +71,7 @@ def wide_group(times: int) -> float:
 
 
 def scale_tasks(times: int) -> float:
-    return 1 / median_of("tasks_per_s", partial(scale.scale, agents=1000, tasks=100_000 * times))
+    return 1 / median_of("tasks_per_s", partial(scale.scale, tasks=100_000 * times))
 
 
 def scale_agents(times: int) -> float:

@@ -5,7 +5,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -49,7 +49,9 @@ PEERS = (
 )
 
 
-def measure_peers(workload: str, names: set[str]) -> Iterator[Figure]:
+def measure_peers(
+    workload: str, names: set[str], before_each: Callable[[], None]
+) -> Iterator[Figure]:
     """Says which are left out and why, and goes on without them."""
     scripts = Path(os.environ.get("PEER_SCRIPTS", USUAL_SCRIPTS))
     for peer in PEERS:
@@ -59,6 +61,7 @@ def measure_peers(workload: str, names: set[str]) -> Iterator[Figure]:
         if not script.exists():
             why = f"there is no {script}; set PEER_SCRIPTS to its folder"
         elif python := peer.python():
+            before_each()
             command = [python, str(script), peer.workloads[workload]]
             # Its daemons share this, and a pipe would not end before they had.
             with tempfile.TemporaryFile("w+") as log:

@@ -30,6 +30,13 @@ def run(command: list[str]) -> None:
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
 
 
+def let_disk_settle() -> None:
+    """What one run has written or deleted would slow the next one's flushes and new files."""
+    os.sync()
+    # For 5 seconds, ext4 can pass over every deleted inode each time that it makes a file.
+    time.sleep(6)
+
+
 def head_of(state: Path) -> int:
     return int((state / "schedd.pid").read_text())
 

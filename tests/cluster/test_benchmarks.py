@@ -83,7 +83,8 @@ def test_a_small_job_runs_behind_each_kind_of_backlog(cluster):
 def test_a_peer_that_is_installed_is_run_and_the_others_are_named(cluster):
     (cluster.root / "xargs_bench.py").write_text(PEER)
     (cluster.root / "ray_bench.py").write_text("")
-    call = "figures = [f.line() for f in peers.measure_peers('tasks', {'xargs', 'ray', 'dask'})]"
+    found = "peers.measure_peers('tasks', {'xargs', 'ray', 'dask'}, lambda: None)"
+    call = f"figures = [figure.line() for figure in {found}]"
     done = python(cluster, "-c", CALL.format(call), PEER_SCRIPTS=str(cluster.root))
 
     [figure] = map(json.loads, json.loads(done.stdout))
