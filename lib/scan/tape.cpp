@@ -5,6 +5,8 @@
 #include <cmath>
 #include <utility>
 
+#include "base/text.h"
+
 namespace schedd::scan {
 namespace {
 
@@ -120,7 +122,6 @@ const Token& TapeWriter::close(std::size_t size) {
 }
 
 std::optional<Tape> Tape::of(std::string_view text, std::size_t most_depth) {
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
   if (text.size() > UINT32_MAX) return std::nullopt;
   json::parse_options options;

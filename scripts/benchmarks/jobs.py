@@ -17,6 +17,7 @@ from support import (
     family_of,
     fresh_state,
     head_of,
+    job_latencies_ms,
     percentile,
     pss_mib,
     run,
@@ -52,21 +53,14 @@ def startup(record: Record) -> None:
 
 
 def job_latency(record: Record) -> None:
-    def latencies_ms(count: int, pause_s: float) -> list[float]:
-        found = []
-        for _ in range(count):
-            time.sleep(pause_s)
-            found.append(1000 * seconds_for(lambda: run(RUN_TRUE)))
-        return found
-
     with fresh_state():
         run(START_HEAD)
         run(RUN_TRUE)
-        latencies = latencies_ms(20, 0.3)
+        latencies = job_latencies_ms(20, 0.3)
         record("submit_and_wait", percentile(latencies, 50), "ms")
         record("submit_and_wait_max", max(latencies), "ms")
         # Long enough for the idle keeper to have exited, so that each job starts a new one.
-        record("submit_and_wait_after_idling", percentile(latencies_ms(5, 2.5), 50), "ms")
+        record("submit_and_wait_after_idling", percentile(job_latencies_ms(5, 2.5), 50), "ms")
 
 
 def record_jobs_in_a_row(record: Record, count: int) -> None:

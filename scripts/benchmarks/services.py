@@ -18,7 +18,16 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
-from support import START_HEAD, Record, fresh_state, head_of, pss_mib, run, seconds_for
+from support import (
+    START_HEAD,
+    Record,
+    fresh_state,
+    head_of,
+    job_latencies_ms,
+    pss_mib,
+    run,
+    seconds_for,
+)
 
 REPEATS = 3
 WARM_UP_S = 2
@@ -187,11 +196,7 @@ def record_latencies(record: Record, metric: str, seconds: list[float]) -> None:
 
 
 def record_bystanders(record: Record, other: Doubler, when: str) -> None:
-    jobs = []
-    for _ in range(JOBS):
-        time.sleep(0.1)
-        jobs.append(seconds_for(partial(run, ["schedctl", "run", "--", "/bin/true"])))
-    record(f"submit_and_wait_{when}", 1000 * statistics.median(jobs), "ms")
+    record(f"submit_and_wait_{when}", statistics.median(job_latencies_ms(JOBS, 0.1)), "ms")
     calls = []
     for x in range(PROBES):
         time.sleep(0.005)

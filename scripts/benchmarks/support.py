@@ -30,6 +30,14 @@ def run(command: list[str]) -> None:
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
 
 
+def job_latencies_ms(count: int, pause_s: float) -> list[float]:
+    found = []
+    for _ in range(count):
+        time.sleep(pause_s)
+        found.append(1000 * seconds_for(lambda: run(RUN_TRUE)))
+    return found
+
+
 def let_disk_settle() -> None:
     """What one run has written or deleted would slow the next one's flushes and new files."""
     os.sync()

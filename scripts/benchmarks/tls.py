@@ -5,13 +5,12 @@ import os
 import signal
 import statistics
 import subprocess
-import time
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
 from services import WARM_UP_S, Doubler, load_seen_by
-from support import START_HEAD, Record, fresh_state, run, seconds_for
+from support import START_HEAD, Record, fresh_state, job_latencies_ms, run, seconds_for
 
 TURNS = 3
 JOBS = 20
@@ -44,11 +43,7 @@ def head_and_agent(with_tls: bool) -> Iterator[Path]:
 
 
 def measure(record: Record, state: Path, kind: str) -> None:
-    latencies = []
-    for _ in range(JOBS):
-        time.sleep(0.1)
-        latencies.append(seconds_for(partial(run, ["schedctl", "run", "--", "/bin/true"])))
-    record(f"submit_and_wait_{kind}", 1000 * statistics.median(latencies), "ms")
+    record(f"submit_and_wait_{kind}", statistics.median(job_latencies_ms(JOBS, 0.1)), "ms")
 
     array = ["schedctl", "submit", "--wait", "--array", f"1-{TASKS}", "--", "/bin/true"]
     record(f"tasks_{kind}", TASKS / seconds_for(partial(run, array)), "tasks/s")
