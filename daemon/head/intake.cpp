@@ -1,6 +1,7 @@
 #include "head/intake.h"
 
 #include "base/size.h"
+#include "head/open_requests.h"
 
 namespace schedd::head {
 namespace {
@@ -8,8 +9,6 @@ namespace {
 /// Short enough that the loop reads requests faster than it serves them.
 constexpr std::chrono::milliseconds kTurn(1);
 constexpr std::size_t kMostBytes = 256 * kMiB;
-/// What the head keeps beside its body.
-constexpr std::size_t kBytesOfRequest = 2 * kKiB;
 
 }  // namespace
 
@@ -37,7 +36,7 @@ void Intake::add(Line& line, Waiting waiting) {
     return;
   }
   waiting.since = now;
-  waiting.bytes += kBytesOfRequest;
+  waiting.bytes += kBytesBesideRequest;
   bytes_ += waiting.bytes;
   line.push_back(std::move(waiting));
   // Users then wait longer, but no agent is refused.

@@ -12,8 +12,7 @@ namespace schedd::head {
 namespace {
 
 constexpr std::size_t kMostBytes = 256 * kMiB;
-/// What the head keeps beside the text of a request, and of each of its headers.
-constexpr std::size_t kBytesOfRequest = 2 * kKiB;
+/// What the head keeps beside the text of each header.
 constexpr std::size_t kBytesOfHeader = sizeof(net::Headers::value_type);
 /// A connection can have only a MiB of such answers.
 constexpr std::size_t kLargestUncounted = 4 * kKiB;
@@ -26,7 +25,7 @@ net::Response refusal_for(std::string_view what, std::string_view remedy) {
 }
 
 std::size_t bytes_of(const net::Request& request) {
-  std::size_t bytes = kBytesOfRequest + request.target.size() + request.body.size();
+  std::size_t bytes = kBytesBesideRequest + request.target.size() + request.body.size();
   for (const auto& [name, value] : request.headers)
     bytes += kBytesOfHeader + name.size() + value.size();
   return bytes;

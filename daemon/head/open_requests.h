@@ -3,10 +3,14 @@
 #include <functional>
 #include <memory>
 
+#include "base/size.h"
 #include "head/turns.h"
 #include "net/server.h"
 
 namespace schedd::head {
+
+/// What the head keeps for a request, beside its text.
+inline constexpr std::size_t kBytesBesideRequest = 2 * kKiB;
 
 /// Keeps one token from taking the head for itself. It bounds the memory of that token's requests
 /// that have no answer yet and of its answers that have not been read, and makes it take turns.

@@ -14,8 +14,6 @@ class Census {
   struct Count {
     std::int64_t groups = 0;
     Resources required;
-
-    bool operator==(const Count&) const = default;
   };
   using ByState = std::array<Count, static_cast<std::size_t>(GroupState::removed)>;
 

@@ -49,8 +49,7 @@ RoomLimit Interior::spare_beside(const Shape& demand,
     host.free = host.total;
     empty.put(std::move(host));
   }
-  NodeIndex then;
-  for (const auto& [id, host] : empty.hosts()) then.put(host);
+  NodeIndex then = empty;
   for (const auto& [rank, seat] : staying) then.book(rank, {host_of(seat.bundle), seat.gpus});
   auto result = place(demand, then);
   if (!std::holds_alternative<Plan>(result)) result = place(demand, empty);

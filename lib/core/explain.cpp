@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "model/limits.h"
 
 namespace schedd {
 namespace {
@@ -93,7 +94,12 @@ Explanation explain_waiting(const Core& core, const Job& job) {
     return {fmt::format("pool '{}' is at its --max-parallel of {}", pool.id,
                         pool.max_parallel.value())};
   }
-  return explain_line(core, *core.queue().find_line(spec.shape, core.jobs().bid_of(job)));
+  const Queue::Line& line = *core.queue().find_line(spec.shape, core.jobs().bid_of(job));
+  if (!line.fit.refusal && core.groups().table().live().size() >= limits::kLiveGroups) {
+    return {
+        fmt::format("it needs a group, and the cluster has its limit of {}", limits::kLiveGroups)};
+  }
+  return explain_line(core, line);
 }
 
 }  // namespace

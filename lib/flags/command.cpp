@@ -231,6 +231,17 @@ std::optional<std::string> Arguments::value(const std::string& flag) const {
   return found == flags.end() ? std::nullopt : std::optional(found->second.back());
 }
 
+std::optional<std::int64_t> Arguments::count(const std::string& flag, std::int64_t least,
+                                             std::int64_t most) const {
+  const auto text = value(flag);
+  if (!text) return std::nullopt;
+  const auto number = to_integer(*text);
+  if (!number || *number < least || *number > most) {
+    bad_input("--{} is {}; expected a whole number from {} to {}", flag, quote(*text), least, most);
+  }
+  return number;
+}
+
 int run_program(const Command& program, const std::vector<Flag>& common, int argc, char** argv) {
   const Words all(argv + 1, argv + argc);
   if (all == Words{"--version"}) {

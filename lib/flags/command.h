@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <map>
 #include <optional>
@@ -42,6 +43,9 @@ struct Arguments {
 
   bool has(const std::string& flag) const { return flags.contains(flag); }
   std::optional<std::string> value(const std::string& flag) const;
+  /// Refuses anything but a whole number in the range.
+  std::optional<std::int64_t> count(const std::string& flag, std::int64_t least,
+                                    std::int64_t most) const;
 };
 
 struct Command {

@@ -57,6 +57,10 @@ bool NodeIndex::operator==(const NodeIndex& other) const {
          gpu_roster_ == other.gpu_roster_;
 }
 
+NodeIndex::NodeIndex(const NodeIndex& other) {
+  for (const auto& [id, host] : other.hosts_) put(host);
+}
+
 void NodeIndex::put(Host host) {
   const NodeId id = host.id;
   unlist(id);

@@ -33,6 +33,7 @@ using Preferred = std::set<NodeId>;
 class NodeIndex {
  public:
   NodeIndex() = default;
+  NodeIndex(const NodeIndex& other);
   NodeIndex(NodeIndex&&) = default;
   NodeIndex& operator=(NodeIndex&&) = default;
 
@@ -75,7 +76,7 @@ class NodeIndex {
   std::vector<GpuRow>::iterator row_of(NodeId id);
 
   std::map<NodeId, Host> hosts_;
-  /// Each points into `hosts_`, so an index can be moved but not copied.
+  /// Each points into `hosts_`.
   std::map<Key, const Host*> open_by_free_;
   Resources open_free_;
   std::vector<GpuRow> gpu_rows_;

@@ -10,10 +10,10 @@ namespace {
 
 using flags::Arguments;
 
+constexpr std::int64_t kMostTimes = 1'000'000'000;
+
 std::int64_t count_in(const Arguments& arguments, const std::string& flag) {
-  const auto count = to_integer(arguments.value(flag).value_or("1"));
-  if (!count || *count < 1) bad_input("--{}: give a whole number above 0", flag);
-  return *count;
+  return arguments.count(flag, 1, kMostTimes).value_or(1);
 }
 
 int spawn(const Arguments& arguments) {

@@ -35,7 +35,8 @@ def job_latency(times: int) -> float:
 
 
 def tasks(times: int) -> float:
-    return 1 / median_of("throughput", partial(jobs.tasks, count=jobs.TASKS * times))
+    workload = partial(jobs.tasks, count=jobs.TASKS * times, with_xargs=False)
+    return 1 / median_of("throughput", workload)
 
 
 def group_churn(times: int) -> float:

@@ -90,23 +90,22 @@ def group_churn(record: Record, rounds: int = 10) -> None:
             record("throughput_100_in_flight", 100 * rounds / elapsed, "groups/s")
 
 
-def tasks(record: Record, count: int = TASKS) -> None:
+def tasks(record: Record, count: int = TASKS, with_xargs: bool = True) -> None:
     def submit(size: int) -> None:
         run(["schedctl", "submit", "--wait", "--array", f"1-{size}", "--", "/bin/true"])
 
-    def xargs(locale: str) -> None:
+    def xargs() -> None:
+        # Given an argument, true loads the locale, and the peers' script gives it one.
         command = ["xargs", "-P2", "-n1", "/bin/true"]
-        subprocess.run(
-            command, input=b"x\n" * TASKS, env=os.environ | {"LC_ALL": locale}, check=True
-        )
+        subprocess.run(command, input=b"x\n" * TASKS, env=os.environ | {"LC_ALL": "C"}, check=True)
 
     with fresh_state():
         run([*START_HEAD, "--cpu", "2"])
         submit(200)
         for _ in range(3):
             record("throughput", count / seconds_for(partial(submit, count)), "tasks/s")
-            # Given an argument, true loads the locale, and the peers' script gives it one.
-            record("xargs_without_locale", TASKS / seconds_for(partial(xargs, "C")), "tasks/s")
+            if with_xargs:
+                record("xargs_without_locale", TASKS / seconds_for(xargs), "tasks/s")
 
 
 def record_sweeps(record: Record, trials: int, reuse: bool, repeats: int) -> None:

@@ -19,16 +19,6 @@ using flags::Arguments;
 constexpr std::int64_t kMostCpus = 1024;
 constexpr std::int64_t kMemoryOfCpu = 4096 * kMiB;
 
-std::int64_t count_in(const Arguments& arguments, const std::string& flag, std::int64_t least,
-                      std::int64_t most) {
-  const auto text = arguments.value(flag);
-  const auto count = text ? to_integer(*text) : least;
-  if (!count || *count < least || *count > most) {
-    bad_input("--{}: give a whole number from {} to {}", flag, least, most);
-  }
-  return *count;
-}
-
 NodeSpec describe(std::int64_t number, std::int64_t cpus, std::int64_t gpus) {
   const std::string name = fmt::format("simulated-{}", number);
   NodeSpec node{.name = name, .identity = name, .version = std::string(version())};
@@ -47,9 +37,9 @@ void say(const std::string& line) {
 int run(const Arguments& arguments) {
   const auto access = arguments.value("access");
   if (!access) bad_input("give --access FILE");
-  const std::int64_t agents = count_in(arguments, "agents", 1, limits::kNodes);
-  const std::int64_t cpus = count_in(arguments, "cpu", 1, kMostCpus);
-  const std::int64_t gpus = count_in(arguments, "gpu", 0, limits::kGpusPerNode);
+  const std::int64_t agents = arguments.count("agents", 1, limits::kNodes).value_or(1);
+  const std::int64_t cpus = arguments.count("cpu", 1, kMostCpus).value_or(1);
+  const std::int64_t gpus = arguments.count("gpu", 0, limits::kGpusPerNode).value_or(0);
   process::raise_open_file_limit();
 
   net::Loop loop;

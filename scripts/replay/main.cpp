@@ -20,17 +20,10 @@ std::string file_named_by(const Arguments& arguments, const std::string& flag) {
   return *path;
 }
 
-std::optional<std::int64_t> count_in(const Arguments& arguments, const std::string& flag,
-                                     int most) {
-  const auto text = arguments.value(flag);
-  if (!text) return std::nullopt;
-  return whole_number("--" + flag, *text, 1, most);
-}
-
 Command packing_command(const std::string& name, const std::string& summary, int usual_seeds,
                         void (*measure)(const GpuTrace&, int, Figures&)) {
   const auto run = [=](const Arguments& arguments) {
-    const auto seeds = count_in(arguments, "seeds", kMostSeeds).value_or(usual_seeds);
+    const auto seeds = arguments.count("seeds", 1, kMostSeeds).value_or(usual_seeds);
     const std::string nodes = file_named_by(arguments, "nodes");
     const std::string pods = file_named_by(arguments, "pods");
     Figures figures(name);
@@ -49,7 +42,7 @@ Command packing_command(const std::string& name, const std::string& summary, int
 
 Command backfill_command() {
   const auto run = [](const Arguments& arguments) {
-    const auto cpus_per_node = count_in(arguments, "cpus-per-node", kMostCpusPerNode);
+    const auto cpus_per_node = arguments.count("cpus-per-node", 1, kMostCpusPerNode);
     Figures figures("backfill");
     measure_backfill(read_job_log(file_named_by(arguments, "swf")), cpus_per_node, figures);
     figures.print();

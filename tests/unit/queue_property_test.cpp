@@ -123,8 +123,7 @@ std::optional<int> fewest_victims(const Core& core, const Shape& shape, int prio
   std::optional<int> fewest;
   for (unsigned set = 0; set < 1U << candidates.size(); ++set) {
     if (std::popcount(set) >= fewest.value_or(99)) continue;
-    NodeIndex nodes;
-    for (const auto& [id, host] : core.nodes().firm_index().hosts()) nodes.put(host);
+    NodeIndex nodes = core.nodes().firm_index();
     for (std::size_t i = 0; i < candidates.size(); ++i) {
       for (std::size_t b = 0; (set >> i & 1U) != 0 && b < candidates[i]->places.size(); ++b) {
         nodes.release(candidates[i]->shape.bundles[b], candidates[i]->places[b]);
