@@ -40,6 +40,8 @@ find_library(NETTLE_LIBRARY nettle REQUIRED)
 find_package(LibArchive REQUIRED)
 find_package(simdjson REQUIRED)
 find_package(ZLIB REQUIRED)
+find_package(CURL 7.87 REQUIRED)
+find_package(EXPAT REQUIRED)
 find_library(ZSTD_LIBRARY zstd REQUIRED)
 
 # Makes a library of one folder's sources, less its main.cpp. Each library has an include
@@ -83,14 +85,18 @@ schedd_folder(lib/process USES model)
 schedd_folder(lib/worker USES wire scan LINKS nlohmann_json::nlohmann_json)
 schedd_folder(lib/client USES net wire process)
 schedd_folder(lib/flags USES wire LINKS CLI11::CLI11)
-schedd_folder(lib/data USES shards process
+schedd_folder(lib/s3 USES wire process
+              LINKS EXPAT::EXPAT ${NETTLE_LIBRARY} ${CMAKE_DL_LIBS} Threads::Threads)
+target_include_directories(s3 SYSTEM PRIVATE ${CURL_INCLUDE_DIRS} ${OPENSSL_INCLUDE_DIR})
+schedd_folder(lib/data USES shards process s3
               LINKS LibArchive::LibArchive simdjson::simdjson ZLIB::ZLIB ${ZSTD_LIBRARY})
 schedd_folder(lib/stages USES data pipeline scan)
 schedd_folder(lib/blocks USES data client)
+schedd_folder(lib/parquet USES blocks stages)
 
 # Programs.
 schedd_folder(daemon/keeper USES net process worker)
-schedd_folder(daemon/data NAME helper USES blocks stages LINKS Threads::Threads)
+schedd_folder(daemon/data NAME helper USES blocks parquet LINKS Threads::Threads)
 schedd_folder(daemon/agent USES node client process LINKS ${CMAKE_DL_LIBS})
 schedd_folder(daemon/gateway USES serving net worker LINKS Threads::Threads)
 schedd_folder(daemon/head USES core gateway store net wire process
@@ -98,7 +104,8 @@ schedd_folder(daemon/head USES core gateway store net wire process
 schedd_folder(daemon/launch USES head agent flags)
 schedd_folder(cli USES client process flags)
 
-# The agent carries the Python package, so that every task can import it.
+# The agent carries the Python package, so that every task can import it, and so does schedd-data,
+# for the Parquet helper.
 file(GLOB python_files CONFIGURE_DEPENDS lib/python/schedd/*.py lib/python/schedd/py.typed)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${python_files})
 foreach(path IN LISTS python_files)
@@ -108,6 +115,7 @@ foreach(path IN LISTS python_files)
 endforeach()
 file(CONFIGURE OUTPUT generated/python_files.inc CONTENT "@python_table@" @ONLY)
 target_include_directories(agent PRIVATE ${CMAKE_BINARY_DIR}/generated)
+target_include_directories(parquet PRIVATE ${CMAKE_BINARY_DIR}/generated)
 
 set_source_files_properties(lib/base/version.cpp PROPERTIES
                             COMPILE_DEFINITIONS SCHEDD_VERSION="${PROJECT_VERSION}")

@@ -3,6 +3,7 @@
 #include "cli/options.h"
 #include "cli/output.h"
 #include "model/names.h"
+#include "model/store_names.h"
 
 namespace schedd::cli {
 namespace {
@@ -14,8 +15,13 @@ std::string dataset_path(const Arguments& arguments) {
   return "/v1/datasets/" + arguments.operands.front();
 }
 
+bool is_read_from_store(const DatasetView& dataset) {
+  return !dataset.uploaded && std::ranges::any_of(dataset.paths, is_in_store);
+}
+
 std::string kept_as(const DatasetView& dataset) {
   if (!dataset.complete) return dataset.warnings.empty() ? "being written" : "incomplete";
+  if (is_read_from_store(dataset)) return "in S3";
   return dataset.uploaded ? "uploaded" : "in place";
 }
 
@@ -26,10 +32,11 @@ int list(const Arguments& arguments) {
   std::vector<Row> rows;
   rows.reserve(datasets.size());
   for (const DatasetView& dataset : datasets) {
-    rows.push_back({dataset.name, dataset.format, std::to_string(dataset.rows),
-                    format_size(dataset.bytes), std::to_string(dataset.blocks), kept_as(dataset),
-                    dataset.nodes.empty() ? "none" : summarize(dataset.nodes),
-                    ago(dataset.added_at)});
+    rows.push_back(
+        {dataset.name, dataset.format, std::to_string(dataset.rows), format_size(dataset.bytes),
+         std::to_string(dataset.blocks), kept_as(dataset),
+         dataset.nodes.empty() && !is_read_from_store(dataset) ? "none" : summarize(dataset.nodes),
+         ago(dataset.added_at)});
   }
   print_table({"NAME", "FORMAT", "ROWS", "SIZE", "BLOCKS", "KEPT", "NODES", "ADDED"}, rows);
   return 0;
@@ -90,7 +97,7 @@ auto in_helper(const char* verb) {
 
 std::vector<flags::Flag> add_flags() {
   return {
-      {"format", "FORMAT", "lines, jsonl, csv, tar or files (by the extension)"},
+      {"format", "FORMAT", "lines, jsonl, csv, parquet, tar or files (by the extension)"},
       {"block-size", "SIZE", "The size of a block; a shuffle's window is 4 times this (16MiB)"},
       {"upload", "", "Copy the data to nodes, for a cluster that does not see the files"},
       {"copies", "N", "With --upload: keep it on N nodes, if there are as many (2)"},

@@ -66,7 +66,7 @@ std::string bottleneck_of(const PipelineView& pipeline) {
       "segment {} ({}), with up to {} at once on {} each", segment.number, kinds_in(segment),
       count_of(segment.most_running, "task"), to_string(segment.resources));
   if (segment.transfer_s > segment.busy_s)
-    text += "; most of its time goes on fetching from other nodes";
+    text += "; most of its time goes on fetching from other nodes or S3";
   return text;
 }
 
@@ -79,6 +79,17 @@ std::string partitions_with(const PipelineView& pipeline, std::int64_t SegmentVi
           fmt::format("{} of segment {}", count_of(segment.*count, "partition"), segment.number));
   }
   return join(parts, ", ");
+}
+
+std::string parquet_bytes_of(const PipelineView& pipeline) {
+  std::vector<std::string> parts;
+  for (const SegmentView& segment : pipeline.segments) {
+    if (segment.read_bytes + segment.skipped_bytes == 0) continue;
+    parts.push_back(fmt::format("segment {} read {} and skipped {}", segment.number,
+                                format_size(segment.read_bytes),
+                                format_size(segment.skipped_bytes)));
+  }
+  return join(parts, "; ");
 }
 
 std::string bad_records_of(const PipelineView& pipeline) {
@@ -188,6 +199,7 @@ void print_details(const PipelineView& pipeline) {
                 {"submitted", time_of(pipeline.submitted_at)},
                 {"time", time_taken(pipeline)},
                 {"bottleneck", bottleneck_of(pipeline)},
+                {"parquet", parquet_bytes_of(pipeline)},
                 {"idle", join(waits, "; ")},
                 {"skipped", partitions_with(pipeline, &SegmentView::skipped)},
                 {"retried", partitions_with(pipeline, &SegmentView::retried)},

@@ -62,7 +62,7 @@ unpack_package() {
 configure() {
   need_packages g++ cmake ninja-build ccache mold libcli11-dev libfmt-dev libsqlite3-dev \
     libssl-dev libyaml-dev nlohmann-json3-dev prometheus-cpp-dev libcurl4-openssl-dev zlib1g-dev \
-    libarchive-dev libsimdjson-dev libxxhash-dev libzstd-dev nettle-dev
+    libarchive-dev libsimdjson-dev libxxhash-dev libzstd-dev nettle-dev libexpat1-dev
   local options=()
   if grep -qsx 'VERSION_CODENAME=bookworm' /etc/os-release; then
     # Debian 12 cannot have Boost 1.81 installed beside scikit-learn, which pulls in Boost 1.74.
@@ -73,6 +73,53 @@ configure() {
     need_packages libboost-dev
   fi
   cmake -S "$root" --preset "$1" --log-level=WARNING "${options[@]}" >/dev/null
+}
+
+# Makes a folder of the cache with these packages from conda-forge, unless it is there already.
+# Usage: need_conda_folder NAME PACKAGE...
+need_conda_folder() {
+  local folder=$cache/$1
+  shift
+  [ ! -e "$folder/.complete" ] || return 0
+  command -v micromamba >/dev/null || return 1
+  echo "Installing $*" >&2
+  rm -rf "$folder"
+  micromamba create -q -y -p "$folder" -c conda-forge "$@" >/dev/null && touch "$folder/.complete"
+}
+
+# The same from PyPI.
+need_pip_folder() {
+  local folder=$cache/$1
+  shift
+  [ ! -e "$folder/.complete" ] || return 0
+  need_packages python3-venv
+  echo "Installing $*" >&2
+  rm -rf "$folder"
+  "$python" -m venv "$folder" && "$folder/bin/pip" install -q "$@" && touch "$folder/.complete"
+}
+
+# Debian 12 has no Arrow. This puts a Python with pyarrow where a build's programs look for it.
+# Usage: need_pyarrow BUILD_PATH
+need_pyarrow() {
+  need_conda_folder pyarrow-23 python=3.11 numpy 'pyarrow-core=23.*=*cpu' libparquet ||
+    need_pip_folder pyarrow-23 numpy 'pyarrow==23.*' || return 1
+  mkdir -p "$1/lib/schedd"
+  ln -sfT "$cache/pyarrow-23" "$1/lib/schedd/python"
+}
+
+need_s3_server() {
+  if need_conda_folder seaweedfs-4.18 seaweedfs=4.18; then
+    export PATH=$PATH:$cache/seaweedfs-4.18/bin
+  elif ! command -v weed >/dev/null; then
+    echo "What needs an S3 server cannot run: install SeaweedFS's weed, or micromamba" >&2
+  fi
+}
+
+# The programs whose Parquet files the tests read.
+need_parquet_writers() {
+  need_conda_folder parquet-writers-23 python=3.11 pyarrow=23 pandas python-duckdb ||
+    need_pip_folder parquet-writers-23 'pyarrow==23.*' pandas duckdb || die "cannot install pyarrow"
+  export TEST_PARQUET_PYTHON=$cache/parquet-writers-23/bin/python3
 }
 
 need_example_packages() {
@@ -108,7 +155,10 @@ run_tests() {
   local preset=$1 build=$root/$2 workers=$3
   shift 3
   need_test_packages
+  need_s3_server
+  need_parquet_writers
   configure "$preset"
+  need_pyarrow "$build" || die "cannot install pyarrow"
   cmake --build "$build" --target all unit_tests schedd-simulator
   "$build/tests/unit_tests"
   run_seeds "$build" 300

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "agent/python_package.h"
+#include "model/store_names.h"
 #include "process/folders.h"
 #include "process/self.h"
 #include "process/users_folder.h"
@@ -36,6 +37,10 @@ void copy_program(const Path& from, const Path& to) {
 
 Environment environment_of(const process::Account& account, const Path& own, Environment env) {
   for (const char* name : {"TMPDIR", "SCHEDD_COPIES_DIR"}) env.erase(name);
+  // The agent's credentials are not theirs.
+  std::erase_if(env, [](const auto& variable) {
+    return variable.first.starts_with(kStoreVariablePrefix) && !locates_store(variable.first);
+  });
   env["HOME"] = account.home;
   env["USER"] = env["LOGNAME"] = account.name;
   env["SHELL"] = account.shell;

@@ -6,6 +6,7 @@
 #include <array>
 
 #include "base/text.h"
+#include "model/store_names.h"
 #include "net/addresses.h"
 #include "net/url.h"
 #include "process/account.h"
@@ -17,9 +18,11 @@
 namespace schedd::agent {
 namespace {
 
-constexpr std::array<std::string_view, 9> kInheritedNames{
-    "HOME", "USER", "LOGNAME", "SHELL", "PATH", "LD_LIBRARY_PATH", "LANG", "TMPDIR", "TZ"};
-constexpr std::array<std::string_view, 4> kInheritedPrefixes{"NCCL_", "GLOO_", "UCX_", "FI_"};
+constexpr std::array<std::string_view, 10> kInheritedNames{
+    "SCHEDD_PYTHON",   "HOME", "USER",   "LOGNAME", "SHELL", "PATH",
+    "LD_LIBRARY_PATH", "LANG", "TMPDIR", "TZ"};
+constexpr std::array<std::string_view, 5> kInheritedPrefixes{"NCCL_", "GLOO_", "UCX_", "FI_",
+                                                             kStoreVariablePrefix};
 /// Linux takes no variable of 128 KiB.
 constexpr std::size_t kLongestParams = std::size_t{100} * 1024;
 
@@ -97,7 +100,11 @@ void complete(Launch& launch, const RankKey& key, const Surroundings& surroundin
               const Folder& folder, const client::Head& head) {
   const Environment& inherited = surroundings.env;
   Environment& env = launch.env;
-  env.insert(inherited.begin(), inherited.end());
+  const bool has_identity = std::ranges::any_of(
+      env, [](const auto& variable) { return is_store_identity(variable.first); });
+  for (const auto& variable : inherited) {
+    if (!has_identity || !is_store_identity(variable.first)) env.insert(variable);
+  }
   if (launch.cwd.empty() && !launch.upload) launch.cwd = inherited.at("HOME");
   env["PWD"] = launch.cwd;
   head.name_in(env);

@@ -85,7 +85,9 @@ int add_dataset(const Invocation& invocation) {
   FoundFiles found = find_files({operands.begin() + 1, operands.end()}, format);
   // A pattern may be too long for the name of a file.
   std::error_code ignored;
-  if (paths.size() == 1 && std::filesystem::is_directory(paths.front(), ignored))
+  if (paths.size() == 1 &&
+      (std::filesystem::is_directory(paths.front(), ignored) ||
+       (is_in_store(paths.front()) && found.files.front().path.starts_with(paths.front() + "/"))))
     settings.root = paths.front();
   settings.format = found.format;
   check_hints_apply(keys, found.format);

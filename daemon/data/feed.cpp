@@ -11,8 +11,10 @@
 #include "data/records.h"
 #include "helper/growing_rows.h"
 #include "helper/invocation.h"
+#include "helper/parquet_orders.h"
 #include "helper/row_stream.h"
 #include "model/limits.h"
+#include "parquet/helper.h"
 #include "process/self.h"
 #include "shards/deal.h"
 
@@ -24,6 +26,8 @@ enum class FrameKind : std::int64_t { plan, batch, error, end };
 constexpr std::size_t kLargestBatch = 2 * kGiB;
 /// So that a usual batch is handed over in one go.
 constexpr int kPipeBytes = kMiB;
+/// The reader asks for two beyond the one that it is carrying out.
+constexpr std::size_t kOrdersInUse = 3;
 
 /// Four numbers: the kind, the rows, how many marks follow, and the size of the pickle after them.
 void send(FrameKind kind, std::int64_t rows, Timeline& timeline, std::string_view pickle) {
@@ -42,6 +46,8 @@ struct Request {
   ShardHandle handle;
   shards::Split split;
   std::vector<shards::Resume> resumes;
+  /// Of Parquet it may be `orders`, which the reader carries out itself.
+  std::string form_name;
   data::BatchForm form = data::BatchForm::records;
   /// Of a DataLoader, whose workers take the batches in turn.
   std::int64_t worker = 0;
@@ -74,6 +80,8 @@ Request request_from(const Invocation& invocation) {
       keys.require("batch_size", "give the rows in a batch").integer(1, limits::kBatchRows),
       keys.is_on("drop_last"), request.handle.in_rounds && !request.handle.shuffle};
   const std::string form = keys["form"] ? keys["form"]->text() : "";
+  request.form_name = form;
+  if (form == "typed_columns") request.form = data::BatchForm::typed_columns;
   if (form == "raw") request.form = data::BatchForm::raw;
   if (form == "columns") request.form = data::BatchForm::columns;
   if (const auto field = keys["workers"]) request.workers = field->integer(1, limits::kBundles);
@@ -138,6 +146,52 @@ std::int64_t feed_while_growing(GrowingRows& growing, const Request& request, Ti
   return batch;
 }
 
+std::string order_with(const parquet::Columns& columns, const ParquetOrder& order) {
+  data::Pickle pair;
+  pair.begin_tuple();
+  parquet::write_to(pair, columns);
+  pair.append(order.pickle());
+  pair.end_tuple();
+  return pair.finish();
+}
+
+/// Each order is for several batches, and for more as the loop goes on, so that the first is quick.
+[[noreturn]] void feed_parquet(blocks::DatasetReader& reader, ParquetOrders& orders,
+                               const shards::Deal& deal, const Request& request,
+                               Timeline& timeline) {
+  const parquet::Columns& columns = reader.index().summary().columns;
+  const std::int64_t rank = request.handle.rank;
+  parquet::Helper helper(reader.index().file(0).path);
+  if (request.form_name != "orders") helper.begin_batches(columns);
+  std::deque<ParquetOrder> in_use;
+  std::int64_t rows_sent = 0;
+  for (std::int64_t batch = request.worker; batch < deal.batches_of(rank);) {
+    ParquetOrder& order = in_use.emplace_back();
+    std::int64_t rows = 0;
+    for (; batch < deal.batches_of(rank) && rows <= std::min(rows_sent, orders.rows_in_order());
+         batch += request.workers) {
+      rows += order.sizes.emplace_back(deal.rows_before(rank, batch + 1) -
+                                       deal.rows_before(rank, batch));
+    }
+    orders.take(rows, order);
+    parquet::Parts frames;
+    if (request.form_name == "orders") {
+      frames.push_back(order_with(rows_sent == 0 ? columns : parquet::Columns(), order));
+    } else {
+      frames = helper.batches(order.pickle(), request.form_name);
+    }
+    for (std::size_t i = 0; i < frames.size(); ++i) {
+      send(FrameKind::batch, order.sizes[i], timeline, frames[i]);
+      await_demand();
+      timeline.restart(LoadStage::batching);
+    }
+    rows_sent += rows;
+    if (in_use.size() > kOrdersInUse) in_use.pop_front();
+  }
+  // The reader has yet to carry out the last of them, and ends this process when it has.
+  while (true) await_demand();
+}
+
 void feed(const Invocation& invocation, Timeline& timeline) {
   Request request = request_from(invocation);
   const ShardHandle& handle = request.handle;
@@ -164,6 +218,15 @@ void feed(const Invocation& invocation, Timeline& timeline) {
   const shards::Order order(reader.index(),
                             shards::seed_of_epoch(handle.shuffle, handle.seed, handle.epoch));
   shards::Turns turns(deal, handle.rank, first, request.workers);
+  if (reader.index().summary().format == data::Format::parquet) {
+    ParquetOrders orders(
+        reader, order, [&turns] { return turns.next(); }, timeline);
+    try {
+      feed_parquet(reader, orders, deal, request, timeline);
+    } catch (const std::exception& exception) {
+      report_failure(exception, timeline);
+    }
+  }
   RowStream stream(
       reader, order, [&turns] { return turns.next(); }, timeline);
   data::BatchWriter writer(reader.index().summary(), request.form);

@@ -14,7 +14,9 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "data/path_patterns.h"
+#include "helper/find_objects.h"
 #include "helper/listing.h"
+#include "helper/path_braces.h"
 #include "model/limits.h"
 #include "process/files.h"
 
@@ -27,9 +29,6 @@ using data::Format;
 using data::SourceFile;
 using process::Path;
 
-constexpr std::size_t kMostPatterns = 1'000'000;
-constexpr std::ptrdiff_t kMostBraces = 100;
-
 /// Follows links, except those that lead back up.
 class Walk {
  public:
@@ -40,10 +39,7 @@ class Walk {
   void visit(const std::string& path, bool was_named) {
     const struct stat status = status_of(path);
     if (S_ISREG(status.st_mode)) {
-      if (std::ssize(files) == limits::kDatasetFiles) {
-        bad_input("there are more than the limit of {} files; pack them into tar archives",
-                  limits::kDatasetFiles);
-      }
+      check_room_for_file(files);
       files.push_back(file_from(path, status));
     } else if (S_ISDIR(status.st_mode)) {
       const auto [entry, is_new] = above_.emplace(status.st_dev, status.st_ino);
@@ -60,55 +56,9 @@ class Walk {
   }
 
  private:
-  static bool is_clutter(const std::string& name) {
-    return name.starts_with('.') || name == "_SUCCESS" || name == "__MACOSX" ||
-           name == "Thumbs.db" || name == "desktop.ini";
-  }
-
   std::set<std::pair<dev_t, ino_t>> above_;
   std::map<std::pair<dev_t, ino_t>, std::string> folders_;
 };
-
-using WithText = std::function<void(const std::string&)>;
-
-/// Of `b,c`, or of a range such as `008..011`.
-void for_each_choice(const std::string& braced, const WithText& take) {
-  const std::size_t dots = braced.find("..");
-  const auto first = to_integer(braced.substr(0, dots));
-  const auto last = dots == std::string::npos ? std::nullopt : to_integer(braced.substr(dots + 2));
-  if (!first || !last) {
-    for (const std::string_view choice : split(braced, ',')) take(std::string(choice));
-    return;
-  }
-  if (*first > *last) bad_input("the range {{{}}} counts down; put the smaller first", braced);
-  for (std::int64_t number = *first;; ++number) {
-    take(fmt::format("{:0{}}", number, braced.starts_with('0') ? dots : 1));
-    if (number == *last) return;
-  }
-}
-
-/// `a{b,c}` gives `ab` and `ac`.
-void expand_braces(const std::string& pattern, const WithText& take) {
-  const std::size_t close = pattern.find('}');
-  const std::size_t open = close == std::string::npos ? close : pattern.rfind('{', close);
-  if (open == std::string::npos) return take(pattern);
-  for_each_choice(pattern.substr(open + 1, close - open - 1), [&](const std::string& choice) {
-    expand_braces(pattern.substr(0, open) + choice + pattern.substr(close + 1), take);
-  });
-}
-
-void check_braces(const std::string& pattern) {
-  // Each pair costs a level of the stack, with a copy of the pattern.
-  if (std::ranges::count(pattern, '}') > kMostBraces)
-    bad_input("{} has more than the limit of {} pairs of braces", quote(pattern), kMostBraces);
-  std::size_t count = 0;
-  expand_braces(pattern, [&](const std::string& one) {
-    if (++count > kMostPatterns)
-      bad_input("a glob's braces may give at most {} patterns", kMostPatterns);
-    if (one.size() > limits::kPathLength)
-      bad_input("{} is longer than the limit of {} bytes", quote(one), limits::kPathLength);
-  });
-}
 
 void add_matches(const std::string& pattern, std::set<std::string>& paths) {
   if (pattern.find("**") != std::string::npos) {
@@ -127,11 +77,10 @@ void add_matches(const std::string& pattern, std::set<std::string>& paths) {
 
 /// The pattern is as it was typed, since the current directory's name is not one.
 std::set<std::string> expand(const std::string& pattern) {
-  check_braces(pattern);
   std::set<std::string> paths;
-  expand_braces(pattern, [&](const std::string& one) {
+  for_each_spelling(pattern, [&](const std::string& one) {
     // One that is spelt out, as the shards of a range are, must be there.
-    if (one.find_first_of("*?[") == std::string::npos) status_of(one);
+    if (!has_wildcards(one)) status_of(one);
     add_matches(one, paths);
   });
   if (paths.empty())
@@ -167,14 +116,12 @@ Format guess_format(const std::vector<SourceFile>& files, bool has_folder) {
   }
   if (first == nullptr) first = &files.front();
   if (const auto format = data::format_of_file(first->path)) return *format;
-  const auto parquet = std::ranges::find(
-      files, ".parquet", [](const auto& file) { return data::extension_of(file.path); });
-  if (parquet != files.end()) data::refuse_parquet(parquet->path);
   if (has_folder) return Format::files;
   // This refuses the archives and compressions that no format would help with.
-  data::coding_of_file(first->path);
+  data::coding_of_file(*first);
   bad_input(
-      "{}: its extension does not say what it holds; give --format lines, jsonl, csv, tar or files",
+      "{}: its extension does not say what it holds; give --format lines, jsonl, csv, parquet, tar "
+      "or files",
       printable(first->path));
 }
 
@@ -197,28 +144,46 @@ void narrow(std::vector<SourceFile>& files, Format format, std::vector<std::stri
     keep([](const SourceFile& file) { return data::extension_of(file.path) != ".json"; });
 }
 
-/// What one file or folder that was named gave.
-struct Named {
-  std::vector<SourceFile> files;
-  bool is_folder = false;
-};
+/// The folders of a glob that have no wildcards in them.
+std::size_t length_spelt_out(const std::string& pattern) {
+  const std::string start = pattern.substr(0, pattern.find_first_of("*?[{"));
+  const std::size_t slash = start.rfind('/');
+  return absolute_path(slash == std::string::npos ? "." : start.substr(0, slash + 1)).size();
+}
+
+void walk_one(const std::string& given, std::vector<Named>& parts) {
+  const bool is_pattern = is_glob(given);
+  for (const std::string& path : is_pattern ? expand(given) : std::set{absolute_path(given)}) {
+    // The shell leaves out just the names that start with a dot.
+    if (is_pattern && has_wildcards(given) && is_marker(Path(path).filename().native())) continue;
+    Walk walk;
+    walk.visit(path, true);
+    if (walk.twins) {
+      bad_input("{} and {} are one folder, whose rows would come twice; name just one of them",
+                printable(walk.twins->first), printable(walk.twins->second));
+    }
+    if (walk.files.empty() && !is_pattern) bad_input("{} has no files in it", printable(path));
+    if (walk.files.empty()) continue;
+    const std::size_t named = is_pattern ? length_spelt_out(given) : path.size();
+    for (SourceFile& file : walk.files) file.named_length = named;
+    const bool is_folder = walk.files.front().path != path;
+    parts.push_back({std::move(walk.files), is_folder});
+  }
+}
 
 std::vector<Named> walk_all(const std::vector<std::string>& paths) {
   std::vector<Named> parts;
   for (const std::string& given : paths) {
-    for (const std::string& path :
-         is_glob(given) ? expand(given) : std::set{absolute_path(given)}) {
-      Walk walk;
-      walk.visit(path, true);
-      if (walk.twins) {
-        bad_input("{} and {} are one folder, whose rows would come twice; name just one of them",
-                  printable(walk.twins->first), printable(walk.twins->second));
-      }
-      if (walk.files.empty() && !is_glob(given))
-        bad_input("{} has no files in it", printable(path));
-      if (walk.files.empty()) continue;
-      const bool is_folder = walk.files.front().path != path;
-      parts.push_back({std::move(walk.files), is_folder});
+    if (is_store_url(given) != is_store_url(paths.front())) {
+      bad_input("{} and {} cannot be read as one, since just one of them is in S3",
+                printable(absolute_path(paths.front())), printable(absolute_path(given)));
+    }
+    // As the shell hands over `data/*`.
+    if (paths.size() > 1 && is_marker(Path(given).filename().native())) continue;
+    if (is_store_url(given)) {
+      parts.push_back(find_objects(absolute_path(given)));
+    } else {
+      walk_one(given, parts);
     }
   }
   if (parts.empty()) bad_input("{} has no files in it", printable(paths.front()));
@@ -255,10 +220,17 @@ class Visit {
 
 }  // namespace
 
+bool is_store_url(std::string_view path) {
+  // Spark's users know the store by the second.
+  return lower(path.substr(0, path.find("//") + 2)) == kStoreScheme || path.starts_with("s3a://");
+}
+
 std::string absolute_path(const std::string& path) {
   if (path.empty()) bad_input("a path is empty");
-  if (path.starts_with("s3://")) {
-    bad_input("{}: this release cannot read from S3; copy the files to a disk", printable(path));
+  if (is_store_url(path)) {
+    std::string url = std::string(kStoreScheme) + path.substr(path.find("//") + 2);
+    while (url.ends_with('/') && url.size() > kStoreScheme.size()) url.pop_back();
+    return s3::Address::of(url).url();
   }
   Path whole = std::filesystem::absolute(path);
   // Through a link, `..` is not the folder that the text suggests.

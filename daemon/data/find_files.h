@@ -15,9 +15,12 @@ struct FoundFiles {
   std::vector<std::string> passed_over;
 };
 
+/// However its scheme is written.
+bool is_store_url(std::string_view path);
+/// A URL gets its usual form. Neither ends with a slash.
 std::string absolute_path(const std::string& path);
 
-/// The files that some paths, folders and globs name. A folder's are sorted, and those
+/// The files or objects that some paths, folders and globs name. A folder's are sorted, and those
 /// whose names start with a dot are left out, as are markers such as `_SUCCESS`.
 FoundFiles find_files(const std::vector<std::string>& paths, std::optional<data::Format> format);
 

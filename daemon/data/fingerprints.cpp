@@ -29,8 +29,10 @@ const std::set<std::string> kScriptExtensions{".py",  ".sh",  ".bash", ".zsh", "
                                               ".sed", ".lua", ".jl",   ".sql", ".php", ".jar"};
 
 void fold_file(std::int64_t& fingerprint, const data::SourceFile& file) {
-  const auto content = file.size <= kLargestRead ? process::read_file(file.path) : std::nullopt;
-  fold_into(fingerprint, content.value_or(fmt::format("{} {}", file.size, file.modified_ns)));
+  const auto content =
+      file.size <= kLargestRead && !file.is_object() ? process::read_file(file.path) : std::nullopt;
+  fold_into(fingerprint,
+            content.value_or(fmt::format("{} {}{}", file.size, file.modified_ns, file.version)));
 }
 
 /// The words of a command, and those in any script for a shell that it has as one.
@@ -138,7 +140,10 @@ std::int64_t fingerprint_of(const Segment& segment, const JobSpec& job, const Pa
     if (stage.transform.command.empty()) continue;
     fold_files_of(fingerprint, stage, job.env, folder);
     fold_into(fingerprint, job.cwd);
-    for (const auto& [name, value] : job.env) fold_into(fingerprint, join({name, value}, "="));
+    for (const auto& [name, value] : job.env) {
+      // Temporary credentials change from one run to the next.
+      if (!is_store_identity(name)) fold_into(fingerprint, join({name, value}, "="));
+    }
   }
   return fingerprint;
 }

@@ -12,6 +12,7 @@
 #include "blocks/local_slices.h"
 #include "data/cutter.h"
 #include "data/records.h"
+#include "helper/parquet_survey.h"
 #include "helper/thread_pool.h"
 #include "model/limits.h"
 #include "process/status_line.h"
@@ -31,15 +32,25 @@ constexpr std::int64_t kBeyondAll = INT64_MAX;
 constexpr std::int64_t kMostScatteredBytes = 4 * kGiB;
 constexpr std::int64_t kMostScatteredSlices = 8192;
 
+std::int64_t slice_size_for(const IndexSettings& settings) {
+  return std::min(settings.block_size,
+                  std::max(settings.block_size / kSlicesInBlock, kSmallestSlice));
+}
+
+/// What reading the files, or their footers, has shown.
+struct Findings {
+  std::vector<Slice> slices;
+  std::vector<data::Column> columns;
+  std::vector<std::string> type_names;
+  std::vector<std::string> warnings;
+};
+
 /// Cuts the files into slices and inspects them. Each thread takes a file of its own while there
 /// are any, and then helps with those that are open.
 class Survey {
  public:
   Survey(std::vector<SourceFile>& files, const IndexSettings& settings)
-      : files_(files),
-        settings_(settings),
-        slice_size_(std::min(settings.block_size,
-                             std::max(settings.block_size / kSlicesInBlock, kSmallestSlice))) {
+      : files_(files), settings_(settings), slice_size_(slice_size_for(settings)) {
     for (; settings.format == Format::csv && names_.empty() && model_ < files.size(); ++model_) {
       names_ = data::Cutter(files[model_], settings.format, settings.hints, slice_size_).names();
     }
@@ -49,7 +60,8 @@ class Survey {
     std::int64_t total = 0;
     for (const SourceFile& file : files_) total += file.size;
     const process::StatusLine line;
-    run_in_parallel(useful_threads(), std::bind_front(&Survey::work_on_a_file, this), [&] {
+    const int threads = files_.front().is_object() ? kThreadsForStore : useful_threads();
+    run_in_parallel(threads, std::bind_front(&Survey::work_on_a_file, this), [&] {
       const std::lock_guard lock(mutex_);
       line.draw(fmt::format("indexing {} {} of {}, {}", process::progress_bar(bytes_done_, total),
                             format_size(bytes_done_), format_size(total),
@@ -124,7 +136,7 @@ class Survey {
       if (!open->cutter)
         begin(open->cutter.emplace(file, settings_.format, settings_.hints, slice_size_), file);
       piece = open->cutter->next();
-      if (!piece && blocks::sight_of(file) != blocks::Sight::same) {
+      if (!piece && !file.is_object() && blocks::sight_of(file) != blocks::Sight::same) {
         bad_input("{} changed while it was being read; add it once it is complete",
                   printable(file.path));
       }
@@ -214,17 +226,42 @@ std::vector<data::Column> columns_of(const Survey& survey, const std::vector<Sou
   return columns;
 }
 
-/// Gives the slices their places, in rows, bytes and blocks, and the files their slices.
-void lay_out(std::vector<Slice>& slices, std::vector<SourceFile>& files, std::int64_t block_size,
-             DatasetContents& totals) {
+void make_blocks(std::vector<Slice>& slices, std::int64_t block_size) {
+  std::uint32_t block = 0;
   std::int64_t in_block = 0;
   for (Slice& slice : slices) {
-    if (totals.blocks == 0 || (in_block > 0 && in_block + slice.size > block_size)) {
-      ++totals.blocks;
+    if (in_block > 0 && in_block + slice.size > block_size) {
+      ++block;
       in_block = 0;
     }
     in_block += slice.size;
-    slice.block = static_cast<std::uint32_t>(totals.blocks - 1);
+    slice.block = block;
+  }
+}
+
+Findings read_records(std::vector<SourceFile>& files, const IndexSettings& settings) {
+  Survey survey(files, settings);
+  survey.run();
+  Findings found{std::move(survey.slices()), columns_of(survey, files, settings)};
+  make_blocks(found.slices, settings.block_size);
+  for (const data::Column& column : found.columns) found.type_names.push_back(type_name_of(column));
+  found.warnings = survey.warnings();
+  return found;
+}
+
+Findings read_footers(std::vector<SourceFile>& files, const IndexSettings& settings) {
+  parquet::Helper helper(files.front().path);
+  ParquetSurvey survey = survey_parquet(files, helper);
+  std::vector<Slice> slices = slices_of(survey, slice_size_for(settings));
+  if (settings.uploaded) add_checksums(slices, files);
+  auto& [columns, type_names, warnings] = survey.schema;
+  return {std::move(slices), std::move(columns), std::move(type_names), std::move(warnings)};
+}
+
+/// Gives the slices their places in rows and bytes, and the files their slices.
+void lay_out(std::vector<Slice>& slices, std::vector<SourceFile>& files, DatasetContents& totals) {
+  for (Slice& slice : slices) {
+    totals.blocks = slice.block + 1;
     slice.rows_before = std::exchange(totals.rows, totals.rows + slice.rows);
     slice.stored_at = std::exchange(totals.bytes, totals.bytes + slice.size);
   }
@@ -253,11 +290,17 @@ std::string fingerprint_of(const data::Summary& summary, const std::vector<Sourc
   const auto add = [&](std::string_view text) {
     print = shards::mix(print, data::checksum_of(text));
   };
-  for (const data::Column& column : summary.columns) add(column.name + ":" + type_name_of(column));
+  for (const data::Column& column : summary.columns)
+    add(column.name + ":" + type_name_of(column) + column.arrow_type);
   for (const Slice& slice : slices)
     print = shards::mix(shards::mix(print, slice.checksum), slice.rows);
   for (const SourceFile& file : files) {
     print = shards::mix(print, file.slices.end);
+    if (summary.format == Format::parquet) {
+      // Its folders may be columns, and without checksums only its version tells of a change.
+      add(std::string_view(file.path).substr(file.named_length));
+      if (!summary.uploaded) add(file.version);
+    }
     if (!has_whole_files(summary.format)) continue;
     add(std::string_view(file.path).substr(summary.root_length));
     add(file.link_target);
@@ -271,9 +314,9 @@ std::string origin_of(const std::vector<SourceFile>& files) {
   std::uint64_t print = 0;
   for (const SourceFile& file : files) {
     const data::Layout& layout = file.layout;
-    const std::string facts =
-        fmt::format("{} {} {} {} {} {}", file.path, file.size, file.coding.encoding,
-                    int{layout.separator}, layout.has_quotes, layout.has_decimal_commas);
+    const std::string facts = fmt::format(
+        "{} {} {} {} {} {}{}", file.path, file.size, file.coding.encoding, int{layout.separator},
+        layout.has_quotes, layout.has_decimal_commas, file.version);
     print = shards::mix(print, data::checksum_of(facts));
   }
   return fmt::format("{:016x}", print);
@@ -282,12 +325,12 @@ std::string origin_of(const std::vector<SourceFile>& files) {
 }  // namespace
 
 Indexed index_files(std::vector<SourceFile> files, const IndexSettings& settings) {
-  Survey survey(files, settings);
-  survey.run();
-  std::vector<Slice>& slices = survey.slices();
+  Findings found = settings.format == Format::parquet ? read_footers(files, settings)
+                                                      : read_records(files, settings);
+  std::vector<Slice>& slices = found.slices;
   DatasetContents contents{.format = std::string(name_of(settings.format)),
                            .files = std::ssize(files)};
-  lay_out(slices, files, settings.block_size, contents);
+  lay_out(slices, files, contents);
   if (has_whole_files(settings.format)) contents.rows = contents.files;
 
   // The slices that cannot be reached without decoding others.
@@ -310,15 +353,14 @@ Indexed index_files(std::vector<SourceFile> files, const IndexSettings& settings
                               .slices = std::ssize(slices),
                               .files = contents.files,
                               .root_length = length_of_root(files, settings.root),
-                              .columns = columns_of(survey, files, settings)};
-  for (const data::Column& column : summary.columns) {
-    contents.columns.push_back({column.name, type_name_of(column)});
-  }
+                              .columns = found.columns};
+  for (std::size_t i = 0; i < found.columns.size(); ++i)
+    contents.columns.push_back({found.columns[i].name, found.type_names[i]});
   contents.fingerprint = fingerprint_of(summary, files, slices);
   if (!settings.uploaded) contents.origin = origin_of(files);
   std::string index = data::write_index(summary, files, slices);
   contents.index_bytes = std::ssize(index);
-  std::vector<std::string> warnings = survey.warnings();
+  std::vector<std::string> warnings = std::move(found.warnings);
   if (summary.rows == 0) warnings.emplace_back("the files have no records in them");
   if (summary.shuffles_by_file) {
     warnings.emplace_back(

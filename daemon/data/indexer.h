@@ -22,7 +22,8 @@ struct Indexed {
   std::vector<std::string> warnings;
 };
 
-/// Reads and checks all the files, on several threads, with a progress bar on a terminal.
+/// Reads and checks all the files, or of Parquet their footers, on several threads, with a progress
+/// bar on a terminal.
 Indexed index_files(std::vector<data::SourceFile> files, const IndexSettings& settings);
 
 }  // namespace schedd::helper

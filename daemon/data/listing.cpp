@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "blocks/local_slices.h"
+#include "model/limits.h"
 
 namespace schedd::helper {
 
@@ -14,6 +15,30 @@ data::SourceFile file_from(std::string path, const struct stat& status) {
           .size = S_ISREG(status.st_mode) ? status.st_size : 0,
           .modified_ns = blocks::time_of_change(status),
           .mode = status.st_mode};
+}
+
+data::SourceFile file_from(const s3::Object& object) {
+  return {.path = object.url,
+          .size = object.size,
+          .mode = S_IFREG,
+          .version = object.etag,
+          .named_length = object.url.size()};
+}
+
+bool is_marker(std::string_view name) {
+  return name == "_SUCCESS" || name == "_metadata" || name == "_common_metadata" ||
+         name == "_temporary" || name.ends_with(".crc") || name.ends_with("_$folder$");
+}
+
+bool is_clutter(std::string_view name) {
+  return name.starts_with('.') || is_marker(name) || name == "__MACOSX" || name == "Thumbs.db" ||
+         name == "desktop.ini";
+}
+
+void check_room_for_file(const std::vector<data::SourceFile>& files) {
+  if (std::ssize(files) < limits::kDatasetFiles) return;
+  bad_input("there are more than the limit of {} files; pack them into tar archives",
+            limits::kDatasetFiles);
 }
 
 struct stat status_of(const std::string& path, decltype(&stat) look) {

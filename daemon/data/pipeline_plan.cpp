@@ -13,6 +13,7 @@
 #include "helper/pipeline_sources.h"
 #include "helper/publish.h"
 #include "model/limits.h"
+#include "parquet/helper.h"
 #include "pipeline/optimiser.h"
 #include "pipeline/plan_view.h"
 #include "pipeline/records_check.h"
@@ -33,6 +34,7 @@ bool is_within(const Path& path, const Path& folder) {
 }
 
 Path real_path(const Path& path) {
+  if (is_in_store(path.native())) return path;
   std::error_code error;
   const Path real = fs::weakly_canonical(path, error);
   return error ? path : real;
@@ -141,28 +143,43 @@ class Compiler {
     }
   }
 
-  /// The files of an upload have paths only on a node that has fetched them, and only for a while.
+  /// Uploaded files and objects have paths only on a node that has fetched them, and only for a
+  /// while.
   void check_paths_are_used_here(const Segment& segment) {
     const Stage& reader = segment.stages.front();
     const auto is_map = [](const Stage& stage) { return stage.kind == StageKind::map; };
-    if (reader.reading.dataset.empty() || reader.reading.format != "files" ||
-        std::ranges::any_of(segment.stages, is_map) ||
-        !fetch_dataset(head_, reader.reading.dataset).uploaded) {
-      return;
+    if (reader.reading.format != "files" || std::ranges::any_of(segment.stages, is_map)) return;
+    const DatasetView input = reader.reading.dataset.empty()
+                                  ? DatasetView{.paths = reader.reading.paths}
+                                  : fetch_dataset(head_, reader.reading.dataset);
+    if (!input.uploaded && std::ranges::none_of(input.paths, is_store_url)) return;
+    pipeline::refuse(reader,
+                     "the paths of uploaded files and of objects hold only in the task that reads "
+                     "them; put the map that opens "
+                     "them before any barrier or repartition, and give this stage its 'resources'");
+  }
+
+  Path place_of(const std::string& typed, const Stage& stage) const {
+    try {
+      return real_path(
+          absolute_path(is_store_url(typed) ? typed : (folder_ / with_home(typed)).native()));
+    } catch (const Error& error) {
+      pipeline::refuse(stage, error.what());
     }
-    pipeline::refuse(
-        reader,
-        "the paths of uploaded files hold only in the task that reads them; put the map that opens "
-        "them before any barrier or repartition, and give this stage its 'resources'");
+  }
+
+  static void check_types(const Stage& write) {
+    try {
+      parquet::Helper(write.target.folder).check_types(parquet::columns_of(write.types, {}));
+    } catch (const Error& error) {
+      pipeline::refuse(write, error.what());
+    }
   }
 
   std::string output_of(const Stage& stage) {
     const std::string& typed = stage.target.folder;
-    if (typed.starts_with("s3://"))
-      pipeline::refuse(stage, "this release cannot write to S3; give a shared folder or a dataset");
-    const Path folder = real_path(absolute_path(folder_ / with_home(typed)));
-    if (!typed.ends_with('/') &&
-        (data::format_of_file(typed) || data::extension_of(typed) == ".parquet")) {
+    const Path folder = place_of(typed, stage);
+    if (!typed.ends_with('/') && data::format_of_file(typed)) {
       written_.warnings.push_back(
           fmt::format("{}: {} will be a folder of parts, whose format is set by 'format'",
                       stage.place, quote(typed)));
@@ -173,16 +190,17 @@ class Compiler {
 
   /// Whether this `read` has, or next time would have, files in the folder.
   bool reads_from(const Stage& reader, const std::vector<SourcePartition>& partitions,
-                  const Path& output, RecordFormat format) const {
+                  const Stage& write) const {
+    const Path output = write.target.folder;
     for (const std::string& typed : reader.reading.paths) {
-      const Path path = real_path((folder_ / with_home(typed)).lexically_normal());
-      const std::string pattern = path.has_filename() ? path : path.parent_path();
-      for (Path part = output / part_name(0, format); part.has_relative_path();
+      const std::string pattern = place_of(typed, reader);
+      for (Path part = output / part_name(0, write); part.has_relative_path();
            part = part.parent_path()) {
         if (part == pattern || data::matches_glob(pattern, part.native())) return true;
       }
     }
-    if (std::error_code error; fs::is_empty(output, error) || error) return false;
+    std::error_code error;
+    if (!is_in_store(output.native()) && (fs::is_empty(output, error) || error)) return false;
     return std::ranges::any_of(partitions, [&](const SourcePartition& partition) {
       return std::ranges::any_of(partition.files, [&](const FilePart& file) {
         return is_within(real_path(file.path), output);
@@ -196,9 +214,9 @@ class Compiler {
     for (std::size_t number = 0; number < spec.segments.size(); ++number) {
       const Segment& segment = spec.segments[number];
       const Stage* reader = segment.inputs.empty() ? &segment.stages.front() : nullptr;
-      if (reader != nullptr && (own.dataset.empty() ? reads_from(*reader, spec.sources[number],
-                                                                 own.folder, write.output.value())
-                                                    : own.dataset == reader->reading.dataset)) {
+      if (reader != nullptr &&
+          (own.dataset.empty() ? reads_from(*reader, spec.sources[number], write)
+                               : own.dataset == reader->reading.dataset)) {
         pipeline::refuse(
             write, fmt::format("this would overwrite, or become, the input of {}; write elsewhere",
                                label_of(*reader)));
@@ -215,9 +233,10 @@ class Compiler {
 
   std::vector<PartFile> look_at_output(const Stage& write) const {
     check_is_apart(write);
+    if (write.target.is_parquet && !has_guessed_) check_types(write);
     try {
       return write.target.folder.empty() ? std::vector<PartFile>()
-                                         : parts_in(write.target.folder, write.output.value());
+                                         : OutputFolder::of(write)->parts();
     } catch (const Error& error) {
       pipeline::refuse(write, error.what());
     }
@@ -225,6 +244,7 @@ class Compiler {
 
   void make_folders(std::vector<Path>& made) const {
     for (const Stage& stage : written_.stages) {
+      if (is_in_store(stage.target.folder)) continue;
       Path path;
       for (const Path& name : Path(stage.target.folder)) {
         std::error_code error;

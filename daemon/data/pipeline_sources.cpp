@@ -1,7 +1,5 @@
 #include "helper/pipeline_sources.h"
 
-#include <fcntl.h>
-
 #include <algorithm>
 
 #include "base/size.h"
@@ -11,9 +9,13 @@
 #include "helper/find_files.h"
 #include "helper/fingerprints.h"
 #include "helper/invocation.h"
+#include "helper/parquet_dataset.h"
+#include "helper/parquet_survey.h"
 #include "helper/text_hints.h"
+#include "helper/thread_pool.h"
 #include "model/limits.h"
 #include "pipeline/records_check.h"
+#include "s3/download.h"
 
 namespace schedd::helper {
 namespace {
@@ -24,6 +26,9 @@ using data::SourceFile;
 constexpr std::int64_t kUsualPartitionBytes = 32 * kMiB;
 /// Up to this many, each file is a partition unless the plan gives a size.
 constexpr std::size_t kMostFilesApart = 10'000;
+/// A task for each of many small objects would spend its time waiting for the store.
+constexpr std::size_t kMostObjectsApart = 100;
+constexpr std::size_t kMostObjectsJoined = 128;
 constexpr std::size_t kScanBytes = 64 * kKiB;
 
 RecordFormat records_of(Format format) {
@@ -42,13 +47,12 @@ void check_count(std::size_t partitions) {
 }
 
 /// The end of the line that has the byte before `offset`.
-std::int64_t end_of_line(const process::Descriptor& opened, const SourceFile& file,
-                         std::int64_t offset) {
-  std::string bytes(kScanBytes, '\0');
+std::int64_t end_of_line(const SourceFile& file, std::int64_t offset) {
   for (std::int64_t at = offset - 1; at < file.size; at += kScanBytes) {
-    const auto size = process::read_at(opened.get(), at, bytes);
-    if (!size) process::fail_on("read", file.path);
-    const std::size_t end = std::string_view(bytes).substr(0, *size).find(file.layout.line_end);
+    std::string bytes;
+    data::open_decoder(file, Span{at, std::min<std::int64_t>(at + kScanBytes, file.size)})
+        ->append_to(bytes, kScanBytes);
+    const std::size_t end = bytes.find(file.layout.line_end);
     if (end != std::string_view::npos) return at + static_cast<std::int64_t>(end) + 1;
   }
   return file.size;
@@ -60,9 +64,8 @@ Spans cut_file(SourceFile& file, Format format, const data::TextHints& hints, st
   Spans parts;
   if (file.coding.is_stream()) return parts;
   if (format != Format::csv) {
-    const process::Descriptor opened = process::open_file(file.path, O_RDONLY);
     for (std::int64_t at = cutter.top_size(); at < file.size; at = parts.back().end) {
-      parts.push_back({at, end_of_line(opened, file, at + size)});
+      parts.push_back({at, end_of_line(file, at + size)});
       check_count(parts.size());
     }
     return parts;
@@ -83,7 +86,12 @@ Names columns_of_csv(std::vector<SourceFile>& files, const data::TextHints& hint
   Names columns;
   std::string model;
   bool has_title = false;
+  std::size_t anticipated = 0;
   for (SourceFile& file : files) {
+    const std::size_t far =
+        std::min<std::size_t>(&file - files.data() + kThreadsForStore, files.size());
+    for (; file.is_object() && anticipated < far; ++anticipated)
+      s3::anticipate(files[anticipated].object());
     const data::Cutter cutter(file, Format::csv, hints, kScanBytes);
     if (!cutter.title().empty() && !std::exchange(has_title, true)) {
       warnings.push_back(
@@ -100,42 +108,91 @@ Names columns_of_csv(std::vector<SourceFile>& files, const data::TextHints& hint
   return columns;
 }
 
-std::vector<SourcePartition> partitions_of(FoundFiles& found, const Reading& reading,
-                                           const data::TextHints& hints) {
+FilePart whole_of(const SourceFile& file) {
+  if (!is_utf8(file.path))
+    bad_input("{}: a pipeline needs names that are UTF-8; rename it", printable(file.path));
+  return {.path = file.path,
+          .size = file.size,
+          .modified_ns = file.modified_ns,
+          .version = file.version};
+}
+
+/// For each file, its parts: one, unless it is larger than a partition.
+using Cuts = std::vector<std::vector<FilePart>>;
+
+Cuts cut_text(FoundFiles& found, const data::TextHints& hints, std::int64_t size) {
+  std::vector<std::future<Spans>> coming(found.files.size());
+  ThreadPool pool(found.files.front().is_object() ? kThreadsForStore : 1);
+  for (std::size_t i = 0; i < coming.size(); ++i) {
+    if (found.files[i].size <= size || found.format == Format::files) continue;
+    coming[i] = pool.submit([&, i] { return cut_file(found.files[i], found.format, hints, size); });
+  }
+  Cuts cuts(coming.size());
+  std::size_t count = 0;
+  for (std::size_t i = 0; i < coming.size(); ++i) {
+    const Spans spans = coming[i].valid() ? coming[i].get() : Spans();
+    check_count(count += spans.size());
+    const FilePart whole = whole_of(found.files[i]);
+    for (const Span bytes : spans) cuts[i].emplace_back(whole).bytes = bytes;
+    if (spans.empty()) cuts[i].push_back(whole);
+  }
+  return cuts;
+}
+
+/// Between row groups. It gives the stage its columns and their types too.
+Cuts cut_parquet(std::vector<SourceFile>& files, Stage& stage, std::int64_t size,
+                 std::vector<std::string>& warnings) {
+  parquet::Helper helper(files.front().path);
+  const ParquetSurvey survey = survey_parquet(files, helper);
+  warnings.insert(warnings.end(), survey.schema.warnings.begin(), survey.schema.warnings.end());
+  stage.columns.emplace();
+  for (const data::Column& column : survey.schema.columns) {
+    stage.columns->push_back(column.name);
+    stage.types[column.name] = column.arrow_type;
+  }
+  Cuts cuts;
+  for (std::size_t i = 0; i < files.size(); ++i) {
+    std::vector<FilePart>& parts = cuts.emplace_back(1, whole_of(files[i]));
+    parts.back().row_groups.emplace();
+    std::int64_t start = 0;
+    for (std::int64_t group = 0; group < std::ssize(survey.files[i].groups); ++group) {
+      const Span bytes = survey.files[i].bytes_of(group);
+      if (group > 0 && bytes.end - start > size) {
+        parts.emplace_back(whole_of(files[i])).row_groups = Span{group};
+        start = bytes.begin;
+      }
+      parts.back().row_groups->end = group + 1;
+    }
+  }
+  return cuts;
+}
+
+std::vector<SourcePartition> partitions_of(const FoundFiles& found, const Reading& reading,
+                                           const Cuts& cuts) {
   const std::int64_t size = reading.partition_size.value_or(kUsualPartitionBytes);
-  const bool joins = reading.partition_size || found.files.size() > kMostFilesApart ||
-                     found.format == Format::files;
+  const bool joins_all = reading.partition_size || found.files.size() > kMostFilesApart ||
+                         found.format == Format::files;
+  const bool joins_some = found.files.front().is_object() && found.files.size() > kMostObjectsApart;
   std::vector<SourcePartition> partitions;
   std::int64_t room = -1;
-  for (SourceFile& file : found.files) {
-    if (!is_utf8(file.path))
-      bad_input("{}: a pipeline needs names that are UTF-8; rename it", printable(file.path));
-    const FilePart whole{file.path, file.size, file.modified_ns};
-    const Spans parts = file.size > size && found.format != Format::files
-                            ? cut_file(file, found.format, hints, size)
-                            : Spans();
-    for (const Span bytes : parts)
-      partitions.emplace_back().files.emplace_back(whole).bytes = bytes;
-    check_count(partitions.size());
-    if (!parts.empty()) {
-      room = -1;
-      continue;
+  for (const std::vector<FilePart>& parts : cuts) {
+    for (const FilePart& part : parts) {
+      const bool may_join =
+          !partitions.empty() && part.size <= room &&
+          (joins_all || (joins_some && partitions.back().files.size() < kMostObjectsJoined));
+      if (!may_join) {
+        partitions.emplace_back();
+        room = size;
+      }
+      room -= part.size;
+      partitions.back().files.push_back(part);
+      const Span within = part.bytes.value_or(part.row_groups.value_or(Span()));
+      fold_into(partitions.back().fingerprint,
+                fmt::format("{} {} {} {} {}{}", part.path, part.size, part.modified_ns,
+                            within.begin, within.end, part.version));
     }
-    if (!joins || file.size > room) {
-      partitions.emplace_back();
-      room = size;
-    }
-    partitions.back().files.push_back(whole);
-    room -= file.size;
   }
   check_count(partitions.size());
-  for (SourcePartition& partition : partitions) {
-    for (const FilePart& file : partition.files) {
-      const Span bytes = file.bytes.value_or(Span());
-      fold_into(partition.fingerprint, fmt::format("{} {} {} {} {}", file.path, file.size,
-                                                   file.modified_ns, bytes.begin, bytes.end));
-    }
-  }
   return partitions;
 }
 
@@ -163,10 +220,34 @@ std::vector<SourcePartition> plan_files(Stage& stage, const process::Path& folde
     if (Names columns = columns_of_csv(found.files, hints, warnings); !columns.empty())
       stage.columns = std::move(columns);
   }
-  return partitions_of(found, reading, hints);
+  const std::int64_t size = reading.partition_size.value_or(kUsualPartitionBytes);
+  return partitions_of(found, reading,
+                       found.format == Format::parquet
+                           ? cut_parquet(found.files, stage, size, warnings)
+                           : cut_text(found, hints, size));
+}
+
+/// A partition has whole row groups.
+Spans cut_parquet_dataset(const data::Index& index, std::int64_t size) {
+  Spans parts;
+  std::int64_t room = -1;
+  for (std::int64_t block = 0; block < index.runs(); ++block) {
+    const GroupPlace group = group_at(index, block);
+    const std::int64_t bytes = group.bytes.end - group.bytes.begin;
+    if (group.rows.begin == group.rows.end) continue;
+    if (bytes > room) {
+      parts.push_back(group.rows);
+      room = size;
+    }
+    parts.back().end = group.rows.end;
+    room -= bytes;
+    check_count(parts.size());
+  }
+  return parts;
 }
 
 Spans cut_dataset(const data::Index& index, const DatasetView& dataset, std::int64_t size) {
+  if (index.summary().format == Format::parquet) return cut_parquet_dataset(index, size);
   Spans parts;
   if (index.are_single_rows()) {
     const std::int64_t rows = std::max<std::int64_t>(
@@ -204,6 +285,9 @@ std::vector<SourcePartition> plan_dataset(Stage& stage, blocks::HeadLink& head) 
   stage.output = records_of(reader.index().summary().format);
   for (const ColumnView& column : dataset.columns)
     (stage.columns ? *stage.columns : stage.columns.emplace()).push_back(column.name);
+  for (const data::Column& column : reader.index().summary().columns) {
+    if (!column.arrow_type.empty()) stage.types[column.name] = column.arrow_type;
+  }
   std::vector<SourcePartition> partitions;
   for (const Span rows : cut_dataset(reader.index(), dataset,
                                      reading.partition_size.value_or(kUsualPartitionBytes))) {
@@ -229,8 +313,8 @@ std::string with_keys_for_flags(std::string message) {
     const std::string flag = " --" + replace_all(key, "_", "-");
     message = replace_all(std::move(message), flag, fmt::format(" {}", key));
   }
-  message = replace_all(std::move(message), "--format lines, jsonl, csv, tar or files",
-                        "a 'format' of lines, jsonl, csv or files");
+  message = replace_all(std::move(message), "--format lines, jsonl, csv, parquet, tar or files",
+                        "a 'format' of lines, jsonl, csv, parquet or files");
   return replace_all(std::move(message), " --format", " 'format'");
 }
 

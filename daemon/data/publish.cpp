@@ -4,6 +4,7 @@
 
 #include "base/size.h"
 #include "helper/invocation.h"
+#include "helper/thread_pool.h"
 #include "process/self.h"
 #include "process/status_line.h"
 
@@ -100,9 +101,21 @@ class Draft {
       line.draw(fmt::format("uploading {} {} of {}", process::progress_bar(sent, draft_.bytes),
                             format_size(sent), format_size(draft_.bytes)));
     };
-    blocks::LocalSlices files(index, nullptr, 1);
-    for (std::int64_t slice = 0; slice < index.summary().slices; ++slice) {
-      unsent += files.read(slice);
+    blocks::LocalSlices files(index, nullptr, kThreadsForStore + 1);
+    // A compressed object reads ahead by itself, and its slices must be asked for in order.
+    const auto read_ahead = [&](std::int64_t slice) {
+      const data::SourceFile file = index.file(index.slice(slice).file);
+      const bool is_apart =
+          file.is_object() && (!file.coding.is_stream() || slice == file.slices.begin);
+      return std::async(is_apart ? std::launch::async : std::launch::deferred,
+                        [&files, slice] { return files.read(slice); });
+    };
+    std::deque<std::future<std::string>> coming;
+    for (std::int64_t next = 0; next < index.summary().slices || !coming.empty();
+         coming.pop_front()) {
+      while (next < index.summary().slices && std::ssize(coming) < kThreadsForStore)
+        coming.push_back(read_ahead(next++));
+      unsent += coming.front().get();
       while (unsent.size() >= kUploadBytesInCall) send_some();
     }
     send_some();

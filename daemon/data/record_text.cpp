@@ -11,7 +11,9 @@
 #include "data/tar.h"
 #include "helper/growing_rows.h"
 #include "helper/invocation.h"
+#include "helper/parquet_orders.h"
 #include "model/limits.h"
+#include "parquet/helper.h"
 #include "shards/deal.h"
 
 namespace schedd::helper {
@@ -27,8 +29,26 @@ constexpr std::int64_t kUsualHeadRows = 10;
 constexpr std::int64_t kRowsInTurn = 64;
 
 template <typename Visit>
+void for_each_parquet_chunk(blocks::DatasetReader& reader, const shards::Order& order,
+                            RowStream::NextSpan positions, Visit visit) {
+  Timeline unread;
+  ParquetOrders orders(reader, order, std::move(positions), unread);
+  parquet::Helper helper(reader.index().file(0).path);
+  helper.begin_batches(reader.index().summary().columns);
+  while (true) {
+    ParquetOrder next;
+    unread.restart(LoadStage::batching);
+    orders.take(orders.rows_in_order(), next);
+    if (next.rows == 0) return;
+    visit(helper.lines(next.pickle()));
+  }
+}
+
+template <typename Visit>
 void for_each_chunk(blocks::DatasetReader& reader, const shards::Order& order,
                     RowStream::NextSpan positions, Visit visit) {
+  if (reader.index().summary().format == Format::parquet)
+    return for_each_parquet_chunk(reader, order, std::move(positions), visit);
   Timeline unread;
   RowStream stream(reader, order, std::move(positions), unread);
   const bool has_files = reader.index().summary().format == Format::files;

@@ -11,7 +11,6 @@ namespace schedd::helper {
 namespace {
 
 constexpr int kLoaders = 4;
-constexpr std::size_t kSlicesAhead = 8;
 constexpr std::size_t kFilesAhead = 64;
 constexpr std::int64_t kBytesAhead = 32 * kMiB;
 
@@ -29,8 +28,8 @@ RowStream::RowStream(blocks::DatasetReader& reader, const shards::Order& order, 
       next_span_(std::move(next_span)),
       timeline_(timeline),
       has_files_(index_.summary().format == data::Format::files),
-      // Threads would reach a compressed file's slices out of order, and each start from its top.
-      pool_(index_.summary().has_streams ? 1 : kLoaders) {}
+      loaders_(reader.is_in_store() ? kThreadsForStore : kLoaders),
+      pool_(loaders_) {}
 
 /// The first step must not be the last, or more of its positions might still come.
 bool RowStream::is_far_enough_ahead() const {
@@ -40,7 +39,7 @@ bool RowStream::is_far_enough_ahead() const {
     return steps_.size() >= kFilesAhead ||
            bytes_ahead_ >= std::min(kBytesAhead, reader_.cache().limit() / 16);
   }
-  return window_.shuffle || steps_.size() >= kSlicesAhead || bytes_ahead_ >= kBytesAhead;
+  return window_.shuffle || std::ssize(steps_) >= 2L * loaders_ || bytes_ahead_ >= kBytesAhead;
 }
 
 void RowStream::plan() {
@@ -73,6 +72,22 @@ void RowStream::plan_file() {
   }));
 }
 
+std::future<std::string> RowStream::start_loading(std::int64_t number) {
+  if (!index_.summary().has_streams)
+    return pool_.submit([this, number] { return reader_.read(number); });
+  // Threads would reach a compressed file's slices out of order, and each start from its top. So
+  // each waits until the one before it in its file has let go of its promise.
+  std::erase_if(turns_, [](const auto& entry) { return is_ready(entry.second); });
+  auto own = std::make_shared<std::promise<void>>();
+  const std::shared_future<void> before =
+      std::exchange(turns_[index_.slice(number).file], own->get_future());
+  return pool_.submit([this, number, before, own]() mutable {
+    const auto held = std::move(own);
+    if (before.valid()) before.wait();
+    return reader_.read(number);
+  });
+}
+
 void RowStream::plan_window() {
   if (steps_.empty() || steps_.back().window.positions != window_.positions) {
     Step& step = steps_.emplace_back(Step{window_});
@@ -80,7 +95,7 @@ void RowStream::plan_window() {
                   [&](std::int64_t number) { return index_.slice(number).rows == 0; });
     for (const std::int64_t number : step.window.slices) {
       step.bytes += index_.slice(number).size;
-      step.loading.push_back(pool_.submit([this, number] { return reader_.read(number); }));
+      step.loading.push_back(start_loading(number));
     }
     bytes_ahead_ += step.bytes;
   }
@@ -89,11 +104,7 @@ void RowStream::plan_window() {
 }
 
 std::string RowStream::await(std::future<std::string>& bytes) {
-  if (bytes.wait_for(Duration(0)) != std::future_status::ready) {
-    timeline_.enter(LoadStage::data_transfer);
-    bytes.wait();
-    timeline_.enter(LoadStage::batching);
-  }
+  timeline_.await_transfer(bytes);
   return bytes.get();
 }
 

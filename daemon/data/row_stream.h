@@ -41,6 +41,7 @@ class RowStream {
   void plan();
   void plan_file();
   void plan_window();
+  std::future<std::string> start_loading(std::int64_t number);
   void load(Step& step);
   void finish_step();
   std::string await(std::future<std::string>& bytes);
@@ -59,6 +60,9 @@ class RowStream {
   std::vector<process::Descriptor> pins_;
   std::size_t most_pins_ = 0;
   std::int64_t cached_bytes_ = 0;
+  /// By file, when its latest slice has been read.
+  std::map<std::uint32_t, std::shared_future<void>> turns_;
+  int loaders_;
   ThreadPool pool_;
 };
 

@@ -14,6 +14,7 @@
 #include "helper/row_stream.h"
 #include "model/limits.h"
 #include "process/self.h"
+#include "s3/download.h"
 #include "stages/record.h"
 
 namespace schedd::helper {
@@ -70,6 +71,7 @@ class Places {
 
 /// A node may have its own copy, from another time. One from after the start is another file.
 data::SourceFile as_planned(const FilePart& part, Instant submitted_at) {
+  if (is_in_store(part.path)) return file_from({part.path, part.size, part.version});
   struct stat status {};
   if (stat(part.path.c_str(), &status) != 0) {
     fail(ErrorCode::failed,
@@ -88,8 +90,21 @@ data::SourceFile as_planned(const FilePart& part, Instant submitted_at) {
 
 }  // namespace
 
-SegmentInput::SegmentInput(blocks::HeadLink& head, const Recipe& recipe, const std::string& run)
-    : head_(head), recipe_(recipe), finder_(head, run) {}
+SegmentInput::SegmentInput(blocks::HeadLink& head, const Recipe& recipe, const std::string& run,
+                           parquet::Helper& helper)
+    : head_(head), recipe_(recipe), finder_(head, run), helper_(helper) {}
+
+ParquetInput& SegmentInput::parquet_input() {
+  return parquet_ ? *parquet_ : parquet_.emplace(helper_);
+}
+
+void SegmentInput::add_figures_to(PartitionResult& result) {
+  const auto figures = parquet_ ? parquet_->take_figures() : ParquetInput::Figures();
+  result.read_bytes = figures.read_bytes;
+  result.skipped_bytes = figures.skipped_bytes;
+  result.transfer_us =
+      (std::exchange(transfer_time_, {}) + figures.transfer_time + s3::take_time_waited()).count();
+}
 
 template <typename Step>
 auto SegmentInput::timed(bool is_transfer, Step step) {
@@ -101,16 +116,25 @@ auto SegmentInput::timed(bool is_transfer, Step step) {
   return result;
 }
 
+/// An object is fetched into the cache, so that a command can open it.
+void SegmentInput::push_path(const data::SourceFile& file, stages::Sink& sink) {
+  std::string path = file.path;
+  if (file.is_object()) {
+    blocks::WholeFile copy = blocks::fetch_whole(file, blocks::Cache::from_environment());
+    path = std::move(copy.path);
+    if (std::ssize(pins_) < sysconf(_SC_OPEN_MAX) / 2) pins_.push_back(std::move(copy.pin));
+  }
+  data::Rows rows;
+  data::append_file_record(rows, path, process::Path(file.path).parent_path().filename().native());
+  sink.take({rows, {}, [&](std::size_t /*row*/) { return file.path; }});
+}
+
 void SegmentInput::push_file(const Stage& stage, const FilePart& part, stages::Findings& findings,
-                             stages::Sink& sink) const {
+                             stages::Sink& sink) {
   data::SourceFile file = as_planned(part, recipe_.submitted_at);
   const Format format = data::parse_format(stage.reading.format);
+  if (format == Format::files) return push_path(file, sink);
   data::Rows rows;
-  if (format == Format::files) {
-    data::append_file_record(rows, file.path,
-                             process::Path(file.path).parent_path().filename().native());
-    return sink.take({rows, {}, [&](std::size_t /*row*/) { return file.path; }});
-  }
   data::Cutter cutter(file, format, hints_of(stage), kBatchBytes);
   const Names header = format == Format::csv ? stage.columns.value_or(Names()) : Names();
   if (!cutter.names().empty()) {
@@ -145,21 +169,47 @@ void SegmentInput::push_file(const Stage& stage, const FilePart& part, stages::F
   as_planned(part, recipe_.submitted_at);
 }
 
-void SegmentInput::push_dataset(const Stage& stage, Span rows, stages::Sink& sink) {
+void SegmentInput::push_files(const Segment& segment, const std::vector<FilePart>& parts,
+                              stages::Findings& findings, stages::Sink& sink) {
+  const Stage& stage = segment.stages.front();
+  if (data::parse_format(stage.reading.format) == Format::parquet) {
+    std::vector<data::SourceFile> files;
+    Spans groups;
+    for (const FilePart& part : parts) {
+      files.push_back(as_planned(part, recipe_.submitted_at));
+      groups.push_back(part.row_groups.value_or(Span()));
+    }
+    return parquet_input().push(segment, files, groups, sink);
+  }
+  for (std::size_t next = 0, anticipated = 0; next < parts.size(); ++next) {
+    for (; anticipated < std::min<std::size_t>(next + kThreadsForStore, parts.size());
+         ++anticipated) {
+      const FilePart& later = parts[anticipated];
+      if (is_in_store(later.path)) s3::anticipate({later.path, later.size, later.version});
+    }
+    push_file(stage, parts[next], findings, sink);
+  }
+}
+
+void SegmentInput::push_dataset(const Segment& segment, Span rows, stages::Sink& sink) {
+  const Stage& stage = segment.stages.front();
   const Reading& reading = stage.reading;
   const blocks::DatasetKey key{reading.dataset, reading.dataset_id, reading.index_bytes};
   blocks::DatasetReader& reader = datasets_.try_emplace(key.id, head_, key).first->second;
+  if (reader.index().summary().format == Format::parquet)
+    return parquet_input().push(segment, reader, rows, sink);
   const shards::Order order(reader.index(), std::nullopt);
-  Timeline unread;
-  RowStream stream(reader, order, each_of({rows}), unread);
+  Timeline timeline;
+  RowStream stream(reader, order, each_of({rows}), timeline);
   // Fetched files stay in the cache while a command may be opening them.
   stream.keep_pins(sysconf(_SC_OPEN_MAX) / 2);
   const Names header =
       stage.output == RecordFormat::csv ? stage.columns.value_or(Names()) : Names();
   for (data::Rows batch; rows.begin < rows.end;
-       rows.begin += std::ssize(batch), unread.restart(LoadStage::batching)) {
+       rows.begin += std::ssize(batch), timeline.restart(LoadStage::batching)) {
     batch = {};
     stream.take(rows.end - rows.begin, batch, kBatchBytes);
+    transfer_time_ += timeline.time_in(LoadStage::data_transfer);
     ensure(batch.size() > 0, "a dataset has the rows that were planned");
     sink.take({batch, header, [&](std::size_t row) {
                  return fmt::format("row {} of dataset {}", rows.begin + row + 1, key.name);
@@ -209,11 +259,14 @@ void SegmentInput::push(const Work& work, stages::Findings& findings, stages::Si
   if (!segment.inputs.empty()) return push_blocks(work, sink);
   const Stage& stage = segment.stages.front();
   try {
-    if (work.source.rows) push_dataset(stage, *work.source.rows, sink);
-    for (const FilePart& part : work.source.files) push_file(stage, part, findings, sink);
+    if (work.source.rows) return push_dataset(segment, *work.source.rows, sink);
+    push_files(segment, work.source.files, findings, sink);
   } catch (const Error& error) {
+    // Another node may still have a dataset's file as it was, but nobody has an object.
+    const bool has_changed =
+        error.code() == ErrorCode::conflict && dynamic_cast<const s3::Refusal*>(&error) != nullptr;
     throw stages::Failure(stage, with_keys_for_flags(error.what()),
-                          error.code() == ErrorCode::bad_input);
+                          error.code() == ErrorCode::bad_input || has_changed);
   }
 }
 

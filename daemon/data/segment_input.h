@@ -2,6 +2,7 @@
 
 #include "blocks/block_finder.h"
 #include "blocks/dataset_reader.h"
+#include "helper/parquet_input.h"
 #include "helper/thread_pool.h"
 #include "model/pipeline_views.h"
 #include "stages/batch.h"
@@ -11,17 +12,22 @@ namespace schedd::helper {
 /// Pushes a task's input into its first stage: files, rows of a dataset, or blocks.
 class SegmentInput {
  public:
-  SegmentInput(blocks::HeadLink& head, const Recipe& recipe, const std::string& run);
+  SegmentInput(blocks::HeadLink& head, const Recipe& recipe, const std::string& run,
+               parquet::Helper& helper);
 
   /// Does not finish the sink. Throws MissingBlock, a Failure or an Error.
   void push(const Work& work, stages::Findings& findings, stages::Sink& sink);
-  /// The time spent waiting for other nodes since the last call.
-  std::chrono::microseconds take_transfer_time() { return std::exchange(transfer_time_, {}); }
+  /// Gives it the time spent waiting for data, and the bytes of Parquet, since the last call.
+  void add_figures_to(PartitionResult& result);
 
  private:
   void push_file(const Stage& stage, const FilePart& part, stages::Findings& findings,
-                 stages::Sink& sink) const;
-  void push_dataset(const Stage& stage, Span rows, stages::Sink& sink);
+                 stages::Sink& sink);
+  void push_path(const data::SourceFile& file, stages::Sink& sink);
+  void push_files(const Segment& segment, const std::vector<FilePart>& parts,
+                  stages::Findings& findings, stages::Sink& sink);
+  void push_dataset(const Segment& segment, Span rows, stages::Sink& sink);
+  ParquetInput& parquet_input();
   void push_blocks(const Work& work, stages::Sink& sink);
   template <typename Step>
   auto timed(bool is_transfer, Step step);
@@ -32,6 +38,8 @@ class SegmentInput {
   std::map<std::string, blocks::DatasetReader> datasets_;
   std::vector<process::Descriptor> pins_;
   std::chrono::microseconds transfer_time_{};
+  parquet::Helper& helper_;
+  std::optional<ParquetInput> parquet_;
   /// Started with the first block that is on another node.
   std::optional<ThreadPool> fetchers_;
 };

@@ -7,6 +7,7 @@
 #include "data/csv.h"
 #include "helper/listing.h"
 #include "helper/output_folder.h"
+#include "helper/parquet_output.h"
 #include "helper/publish.h"
 #include "stages/command.h"
 
@@ -23,7 +24,7 @@ void as_part_of(const Segment& segment, Step step) {
     step();
   } catch (const Error& error) {
     throw stages::Failure(segment.target() != nullptr ? segment.stages.back() : Stage(),
-                          error.what(), false);
+                          error.what(), error.code() == ErrorCode::bad_input);
   }
 }
 
@@ -97,15 +98,17 @@ class BlockOutput : public stages::Sink {
 
 class PartOutput : public stages::Sink {
  public:
-  PartOutput(const Work& work, const Segment& segment, Product& product)
-      : segment_(segment),
-        name_(part_name(work.partition.index, segment.stages.back().output.value())),
+  PartOutput(const Work& work, const Segment& segment, parquet::Helper& helper, Product& product)
+      : work_(work),
+        segment_(segment),
+        helper_(helper),
+        folder_(OutputFolder::of(segment.stages.back())),
         product_(product),
         slicer_(std::bind_front(&PartOutput::write, this)) {}
 
   void take(const Batch& batch) override {
     if (!part_) {
-      as_part_of(segment_, [&] { part_.emplace(segment_.target()->folder, name_); });
+      as_part_of(segment_, [&] { begin(); });
       header_ = batch.header;
       write(data::csv_header(header_));
     }
@@ -116,7 +119,7 @@ class PartOutput : public stages::Sink {
     slicer_.finish(header_, product_);
     if (!part_) return;
     as_part_of(segment_, [&] {
-      remove_success_mark(segment_.target()->folder);
+      folder_->remove_success_mark();
       const PartFile kept = part_->keep();
       product_.bytes = kept.size;
       product_.modified_ns = kept.modified_ns;
@@ -124,21 +127,33 @@ class PartOutput : public stages::Sink {
   }
 
  private:
+  void begin() {
+    const Stage& write = segment_.stages.back();
+    part_ = folder_->new_part(part_name(work_.partition.index, write));
+    if (!write.target.is_parquet) return;
+    process::make_private_directory(scratch_.emplace(work_).path());
+    part_ = as_parquet(std::move(part_), write, helper_, scratch_->path());
+  }
+
   void write(std::string_view bytes) {
     as_part_of(segment_, [&] { part_->write(bytes); });
   }
 
+  const Work& work_;
   const Segment& segment_;
-  std::string name_;
+  parquet::Helper& helper_;
+  std::unique_ptr<OutputFolder> folder_;
   Product& product_;
   Names header_;
   blocks::Slicer slicer_;
-  std::optional<NewPart> part_;
+  std::optional<Temporary> scratch_;
+  std::unique_ptr<NewPart> part_;
 };
 
 class FolderClosing : public stages::Sink {
  public:
-  FolderClosing(const Work& work, const Segment& segment) : work_(work), segment_(segment) {}
+  FolderClosing(const Work& work, const Segment& segment, parquet::Helper& helper)
+      : work_(work), segment_(segment), helper_(helper) {}
 
   void take(const Batch& /*batch*/) override {
     ensure(false, "a folder is closed without its rows");
@@ -146,13 +161,22 @@ class FolderClosing : public stages::Sink {
 
   void finish() override {
     const Stage& write = segment_.stages.back();
-    as_part_of(segment_,
-               [&] { close_folder(write.target.folder, write.output.value(), work_.parts); });
+    const auto folder = OutputFolder::of(write);
+    as_part_of(segment_, [&] {
+      std::vector<data::SourceFile> parts = folder->keep_only(work_.parts);
+      if (write.target.is_parquet) {
+        const Temporary scratch(work_);
+        process::make_private_directory(scratch.path());
+        give_one_schema(*folder, std::move(parts), helper_, scratch.path());
+      }
+      folder->mark_success();
+    });
   }
 
  private:
   const Work& work_;
   const Segment& segment_;
+  parquet::Helper& helper_;
 };
 
 /// Joins the blocks into one file, and uploads that like any other dataset.
@@ -164,7 +188,7 @@ class DatasetClosing : public stages::Sink {
         head_(head),
         format_(segment.stages.back().output.value()),
         folder_(work),
-        path_(folder_.path() / part_name(0, format_)) {
+        path_(folder_.path() / part_name(0, segment.stages.back())) {
     process::make_private_directory(folder_.path());
     file_ = create(path_);
   }
@@ -209,11 +233,13 @@ class DatasetClosing : public stages::Sink {
 }  // namespace
 
 std::unique_ptr<stages::Sink> output_for(const Work& work, const Segment& segment,
-                                         blocks::HeadLink& head, Product& product) {
+                                         blocks::HeadLink& head, parquet::Helper& helper,
+                                         Product& product) {
   const bool has_folder = segment.target() != nullptr && segment.target()->dataset.empty();
-  if (segment.is_closing && has_folder) return std::make_unique<FolderClosing>(work, segment);
+  if (segment.is_closing && has_folder)
+    return std::make_unique<FolderClosing>(work, segment, helper);
   if (segment.is_closing) return std::make_unique<DatasetClosing>(work, segment, head);
-  if (has_folder) return std::make_unique<PartOutput>(work, segment, product);
+  if (has_folder) return std::make_unique<PartOutput>(work, segment, helper, product);
   return std::make_unique<BlockOutput>(work, segment, product);
 }
 

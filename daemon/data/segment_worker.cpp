@@ -29,7 +29,7 @@ class SegmentWorker {
       : head_(head),
         recipe_(head.fetch<Recipe>(
             {.target = fmt::format("/v1/pipelines/{}/recipe", first.pipeline.value)})),
-        input_(head, recipe_, first.run),
+        input_(head, recipe_, first.run, parquet_),
         surroundings_{recipe_.spec.cwd, process::environment()} {
     head.hang_up();
     Environment& env = surroundings_.env;
@@ -39,8 +39,13 @@ class SegmentWorker {
     if (recipe_.spec.segments.at(first.partition.segment).is_closing) return;
     // So that a run which fails before it writes anything is not taken for one that succeeded.
     for (const Segment& segment : recipe_.spec.segments) {
-      if (segment.is_closing && !segment.target()->folder.empty())
-        remove_success_mark(segment.target()->folder);
+      if (!segment.is_closing || segment.target()->folder.empty()) continue;
+      try {
+        OutputFolder::of(segment.stages.back())->remove_success_mark();
+      } catch (const Error&) {
+        // This node may have no rights there. The task that writes a part tries again, and says
+        // why.
+      }
     }
   }
 
@@ -67,7 +72,7 @@ class SegmentWorker {
     }
     result.error = result.error.substr(0, kLongestError);
     result.bad_examples = findings.bad_examples();
-    result.transfer_us = input_.take_transfer_time().count();
+    input_.add_figures_to(result);
     result.busy_us =
         duration_cast<std::chrono::microseconds>(Clock::now() - began).count() - result.transfer_us;
     return result;
@@ -77,7 +82,7 @@ class SegmentWorker {
   Product compute(const Work& work, const Segment& segment, stages::Findings& findings) {
     surroundings_.env["SCHEDD_PARTITION"] = std::to_string(work.partition.index);
     Product product;
-    const auto output = output_for(work, segment, head_, product);
+    const auto output = output_for(work, segment, head_, parquet_, product);
     // What a closing task takes has been through its `write` already.
     const Segment nothing;
     stages::Chain chain(segment.is_closing ? nothing : segment, surroundings_, workers_, findings,
@@ -90,6 +95,7 @@ class SegmentWorker {
 
   blocks::HeadLink& head_;
   Recipe recipe_;
+  parquet::Helper parquet_{"this pipeline"};
   SegmentInput input_;
   stages::Surroundings surroundings_;
   stages::Workers workers_;

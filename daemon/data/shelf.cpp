@@ -30,7 +30,7 @@ bool has_slice(const data::SourceFile& file, const data::Slice& slice,
   try {
     const process::ActingAs acting(owner);
     std::string start;
-    data::open_decoder(file.path, file.coding)->append_to(start, slice.offset + slice.size);
+    data::open_decoder(file)->append_to(start, slice.offset + slice.size);
     return std::ssize(start) > slice.offset && is_content_of(slice, start.substr(slice.offset));
   } catch (const Error&) {
     return false;
@@ -82,6 +82,9 @@ std::string Shelf::Item::read(std::int64_t slice) {
   const data::Index& index = opened->index;
   if (slice < 0 || slice >= index.summary().slices)
     fail(ErrorCode::not_found, "there is no such slice");
+  // It would be with the agent's credentials, for whoever wrote the index.
+  if (!entry_.stored && index.file(index.slice(slice).file).is_object())
+    fail(ErrorCode::forbidden, "a node does not read from S3 for others");
 
   try {
     return entry_.stored ? blocks::read_copy(copy(), index.slice(slice))

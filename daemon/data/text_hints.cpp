@@ -44,7 +44,8 @@ void check_hints_apply(const wire::Keys& keys, data::Format format) {
     }
   };
   if (format != data::Format::csv) refuse_any({"delimiter", "decimal", "no_header", "no_quotes"});
-  if (format == data::Format::tar || format == data::Format::files)
+  if (format == data::Format::tar || format == data::Format::files ||
+      format == data::Format::parquet)
     refuse_any({"encoding", "skip_lines"});
 }
 

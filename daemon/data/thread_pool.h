@@ -33,6 +33,14 @@ class ThreadPool {
   std::vector<std::jthread> threads_;
 };
 
+template <typename Future>
+bool is_ready(const Future& future) {
+  return future.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+}
+
+/// A store takes long to answer, and answers many at once.
+inline constexpr int kThreadsForStore = 32;
+
 /// Threads enough to keep this machine's CPUs busy, and a slow disk too.
 int useful_threads();
 

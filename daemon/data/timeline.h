@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "helper/thread_pool.h"
+
 namespace schedd::helper {
 
 /// Places in kStages.
@@ -22,6 +24,25 @@ class Timeline {
   void enter(LoadStage stage) {
     if (stage != stage_) marks_.insert(marks_.end(), {static_cast<std::int64_t>(stage_), now()});
     stage_ = stage;
+  }
+
+  template <typename Future>
+  void await_transfer(const Future& coming) {
+    if (is_ready(coming)) return;
+    const LoadStage before = stage_;
+    enter(LoadStage::data_transfer);
+    coming.wait();
+    enter(before);
+  }
+
+  /// Of the stretches that have ended.
+  std::chrono::microseconds time_in(LoadStage stage) const {
+    std::chrono::nanoseconds total{};
+    for (std::size_t at = 1; at < marks_.size(); at += 2) {
+      if (marks_[at] == static_cast<std::int64_t>(stage))
+        total += std::chrono::nanoseconds(marks_[at + 1] - marks_[at - 1]);
+    }
+    return duration_cast<std::chrono::microseconds>(total);
   }
 
   /// When it started and then, for each stretch, the stage and when that ended.

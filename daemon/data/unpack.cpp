@@ -72,7 +72,7 @@ void unpack_files(blocks::DatasetReader& reader, const Path& folder) {
     return true;
   };
   const process::StatusLine line;
-  run_in_parallel(useful_threads(), unpack_next,
+  run_in_parallel(reader.is_in_store() ? kThreadsForStore : useful_threads(), unpack_next,
                   [&] { line.draw("writing " + process::progress_bar(next, files)); });
   // Last, so that nothing is written through one. If one is above another, its place is taken.
   for (const auto& [path, target] : links) {
@@ -148,7 +148,8 @@ int export_dataset(const Invocation& invocation) {
   std::int64_t files = dataset.files;
   try {
     blocks::DatasetReader reader(head, key_of(dataset));
-    if (has_whole_files(reader.index().summary().format)) {
+    const data::Format format = reader.index().summary().format;
+    if (has_whole_files(format) || format == data::Format::parquet) {
       unpack_files(reader, folder);
     } else {
       files = write_parts(reader, folder);

@@ -25,10 +25,11 @@ class Verification {
 
   std::set<std::string> run() {
     const process::StatusLine line;
-    run_in_parallel(useful_threads(), std::bind_front(&Verification::check_next, this), [&] {
-      const std::lock_guard lock(mutex_);
-      line.draw("verifying " + process::progress_bar(next_slice_, dataset_.slices));
-    });
+    run_in_parallel(reader_.is_in_store() ? kThreadsForStore : useful_threads(),
+                    std::bind_front(&Verification::check_next, this), [&] {
+                      const std::lock_guard lock(mutex_);
+                      line.draw("verifying " + process::progress_bar(next_slice_, dataset_.slices));
+                    });
     return problems_;
   }
 

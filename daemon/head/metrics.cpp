@@ -104,7 +104,7 @@ void add_segments(std::vector<MetricFamily>& families, const std::vector<Pipelin
       &SegmentView::done);
   add("busy_seconds_total", "Time that a segment's tasks have worked.", MetricType::Counter,
       &SegmentView::busy_s);
-  add("transfer_seconds_total", "Time that a segment's tasks have waited for other nodes' blocks.",
+  add("transfer_seconds_total", "Time that a segment's tasks have waited for other nodes or S3.",
       MetricType::Counter, &SegmentView::transfer_s);
   add("waiting_seconds_total", "Time in which a segment was unfinished and ran nothing.",
       MetricType::Counter, &SegmentView::waiting_s);

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "base/size.h"
 #include "base/text.h"
 #include "model/names.h"
 #include "process/self.h"
@@ -22,12 +23,45 @@ DatasetKey checked(DatasetKey key) {
   return key;
 }
 
+std::string name_in_cache(std::string_view owner, const SourceFile& file) {
+  // The extension stays, since programs go by it.
+  const std::string extension = process::Path(file.path).extension();
+  return fmt::format("file-{}-{:016x}{}", owner, data::checksum_of(file.path),
+                     extension.size() <= kLongestExtension ? extension : "");
+}
+
+process::Descriptor put_whole(const Cache& cache, const std::string& name, const SourceFile& file,
+                              const std::function<void(int)>& fill) {
+  try {
+    return cache.put(name, file.size, fill);
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::limit_reached) throw;
+    fail(error.code(), "cannot fetch {}: {}", printable(file.path), error.what());
+  }
+}
+
 }  // namespace
+
+WholeFile fetch_whole(const SourceFile& object, const Cache& cache) {
+  const std::string name =
+      name_in_cache(fmt::format("{:016x}", data::checksum_of(object.version)), object);
+  WholeFile kept{cache.path_of(name), process::Descriptor()};
+  kept.pin = put_whole(cache, name, object, [&](int descriptor) {
+    const auto content = data::open_decoder(object);
+    std::string bytes;
+    for (std::int64_t left = object.size; left > 0; left -= kMiB, bytes.clear()) {
+      content->append_to(bytes, std::min(left, kMiB));
+      if (!process::write_all(descriptor, bytes)) process::fail_on("write", kept.path);
+    }
+  });
+  return kept;
+}
 
 DatasetReader::DatasetReader(HeadLink& head, DatasetKey key, bool scattered)
     : key_(checked(std::move(key))),
       cache_(Cache::from_environment()),
       index_(open_index(head, cache_, "/v1/indexes", key_.id, key_.index_bytes)),
+      is_in_store_(index_.is_in_store()),
       local_(index_, scattered && !index_.summary().shuffles_by_file ? &cache_ : nullptr,
              kMostDecoders),
       peers_(head, key_.id) {
@@ -37,6 +71,7 @@ DatasetReader::DatasetReader(HeadLink& head, DatasetKey key, bool scattered)
 }
 
 std::string DatasetReader::read(std::int64_t slice) {
+  if (is_in_store_) return local_.read(slice);
   const Slice wanted = index_.slice(slice);
   std::optional<Error> problem;
   try {
@@ -48,7 +83,8 @@ std::string DatasetReader::read(std::int64_t slice) {
   if (auto bytes = cached(cache_, wanted)) return std::move(*bytes);
   std::string bytes = fetch(slice, wanted, problem);
   // A file of `files` is cached whole.
-  if (index_.summary().format != data::Format::files) cache_.put(cache_name_of(wanted), bytes);
+  if (index_.summary().format != data::Format::files && wanted.checksum != data::kUnchecked)
+    cache_.put(cache_name_of(wanted), bytes);
   return bytes;
 }
 
@@ -91,22 +127,14 @@ WholeFile DatasetReader::whole(const SourceFile& file) {
   if (file.size == 0 && !index_.summary().uploaded && sight_of(file) == Sight::changed) {
     throw error_about(file, Sight::changed);
   }
-  // The extension stays, since programs go by it.
-  const std::string extension = process::Path(file.path).extension();
-  const std::string name = fmt::format("file-{}-{:016x}{}", key_.id, data::checksum_of(file.path),
-                                       extension.size() <= kLongestExtension ? extension : "");
+  const std::string name = name_in_cache(key_.id, file);
   WholeFile kept{cache_.path_of(name), cache_.pin(name)};
   if (is_intact(kept.pin, file)) return kept;
-  try {
-    kept.pin = cache_.put(name, file.size, [&](int descriptor) {
-      for (std::int64_t number = file.slices.begin; number < file.slices.end; ++number) {
-        if (!process::write_all(descriptor, read(number))) process::fail_on("write", kept.path);
-      }
-    });
-  } catch (const Error& error) {
-    if (error.code() != ErrorCode::limit_reached) throw;
-    fail(error.code(), "cannot fetch {}: {}", printable(file.path), error.what());
-  }
+  kept.pin = put_whole(cache_, name, file, [&](int descriptor) {
+    for (std::int64_t number = file.slices.begin; number < file.slices.end; ++number) {
+      if (!process::write_all(descriptor, read(number))) process::fail_on("write", kept.path);
+    }
+  });
   return kept;
 }
 
@@ -125,7 +153,7 @@ std::vector<std::string> DatasetReader::problems_with(const SourceFile& file, Sp
     }
     return problems;
   }
-  const Sight sight = sight_of(file);
+  const Sight sight = is_in_store_ ? Sight::same : sight_of(file);
   if (sight == Sight::changed) return {error_about(file, sight).what()};
   check([&](std::int64_t number) {
     sight == Sight::missing ? fetch(number, index_.slice(number), error_about(file, sight))

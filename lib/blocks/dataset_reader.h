@@ -18,8 +18,11 @@ struct WholeFile {
   process::Descriptor pin;
 };
 
+/// Of an object that belongs to no dataset. It is fetched each time, as nothing could check a copy.
+WholeFile fetch_whole(const data::SourceFile& object, const Cache& cache);
+
 /// Gets a dataset's bytes from the nearest place that has them right: this machine's own files or
-/// uploaded copy, the cache, or another node. Threads may share it.
+/// uploaded copy, the cache, or another node; or else from S3. Threads may share it.
 class DatasetReader {
  public:
   /// With `scattered`, slices will be asked for in any order.
@@ -27,6 +30,7 @@ class DatasetReader {
 
   const data::Index& index() const { return index_; }
   const Cache& cache() const { return cache_; }
+  bool is_in_store() const { return is_in_store_; }
 
   std::string read(std::int64_t slice);
   WholeFile whole(const data::SourceFile& file);
@@ -46,6 +50,7 @@ class DatasetReader {
   DatasetKey key_;
   Cache cache_;
   data::Index index_;
+  bool is_in_store_;
   LocalSlices local_;
   /// This node's uploaded copy; empty if it has none.
   process::Path copy_;

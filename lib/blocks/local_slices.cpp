@@ -29,10 +29,16 @@ std::optional<std::string> read_part(const process::Path& path, std::int64_t off
   return bytes;
 }
 
+std::optional<std::string> read_part(const s3::Object& object, const Slice& slice) {
+  std::string bytes = s3::get(object, {slice.offset, slice.offset + slice.size});
+  return is_content_of(slice, bytes) ? std::optional(std::move(bytes)) : std::nullopt;
+}
+
 std::string read_in_place(const SourceFile& file, const Slice& slice,
                           const std::optional<process::Account>& reader) {
   const process::ActingAs acting(reader);
-  auto bytes = read_part(file.path, slice.offset, slice);
+  auto bytes = file.is_object() ? read_part(file.object(), slice)
+                                : read_part(file.path, slice.offset, slice);
   if (!bytes) throw error_about(file, Sight::changed);
   return std::move(*bytes);
 }
@@ -58,10 +64,17 @@ std::int64_t time_of_change(const struct stat& status) {
   return std::max(nanoseconds(status.st_mtim), nanoseconds(status.st_ctim));
 }
 
+std::string version_of(const struct stat& status) {
+  return std::to_string(status.st_mtim.tv_sec * kNanoseconds + status.st_mtim.tv_nsec);
+}
+
 Sight sight_of(const SourceFile& file, const std::optional<process::Account>& viewer) {
   struct stat status {};
-  if (!look_at(file.path, viewer, status) || !S_ISREG(status.st_mode)) return Sight::missing;
+  if (file.is_object() || !look_at(file.path, viewer, status) || !S_ISREG(status.st_mode))
+    return Sight::missing;
   if (status.st_size != file.size) return Sight::changed;
+  if (!file.version.empty())
+    return version_of(status) == file.version ? Sight::same : Sight::changed;
   return time_of_change(status) == file.modified_ns ? Sight::same : Sight::touched;
 }
 
@@ -82,6 +95,7 @@ std::string cache_name_of(const Slice& slice) {
 }
 
 std::optional<std::string> cached(const Cache& cache, const Slice& slice) {
+  if (slice.checksum == data::kUnchecked) return std::nullopt;
   return cached_as(cache_name_of(slice), cache, slice);
 }
 
@@ -95,7 +109,8 @@ std::string read_copy(const process::Path& copy, const Slice& slice) {
 std::string LocalSlices::read(std::int64_t number) {
   const Slice slice = index_.slice(number);
   const SourceFile file = index_.file(slice.file);
-  const Sight sight = sight_of(file, owner_);
+  // The store itself checks that an object is the same.
+  const Sight sight = file.is_object() ? Sight::same : sight_of(file, owner_);
   if (sight == Sight::missing || sight == Sight::changed) throw error_about(file, sight);
   if (!file.coding.is_stream()) {
     // Another header would give the same bytes another meaning.
@@ -110,6 +125,8 @@ std::string LocalSlices::read(std::int64_t number) {
     return std::move(*bytes);
   try {
     return decode(number, slice, file);
+  } catch (const s3::Refusal&) {
+    throw;
   } catch (const Error& error) {
     if (error.code() != ErrorCode::bad_input) throw;
     throw error_about(file, Sight::changed);
@@ -132,7 +149,7 @@ LocalSlices::Cursor LocalSlices::take_cursor(std::int64_t number, const Slice& s
   if (nearest == cursors_.end()) {
     lock.unlock();
     const process::ActingAs acting(owner_);
-    return {slice.file, file.slices.begin, data::open_decoder(file.path, file.coding)};
+    return {slice.file, file.slices.begin, data::open_decoder(file)};
   }
   Cursor cursor = std::move(*nearest);
   cursors_.erase(nearest);

@@ -24,6 +24,9 @@ enum class Sight {
 
 /// For SourceFile::modified_ns.
 std::int64_t time_of_change(const struct stat& status);
+/// For SourceFile::version.
+std::string version_of(const struct stat& status);
+/// An object in S3 is `missing`.
 Sight sight_of(const data::SourceFile& file,
                const std::optional<process::Account>& viewer = std::nullopt);
 /// For a file that is `missing` or `changed`.

@@ -31,6 +31,8 @@ void add_figures(Pipeline& pipeline, SegmentProgress& progress, const Task& task
                  const PartitionResult& result) {
   progress.busy_us += result.busy_us;
   progress.transfer_us += result.transfer_us;
+  progress.read_bytes += result.read_bytes;
+  progress.skipped_bytes += result.skipped_bytes;
   for (const std::string& node : task.nodes) {
     if (progress.nodes.size() < kNodesRemembered && std::ranges::count(progress.nodes, node) == 0)
       progress.nodes.push_back(node);

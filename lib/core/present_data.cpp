@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "jobs/launch.h"
+#include "model/store_names.h"
 #include "shards/deal.h"
 
 namespace schedd {
@@ -96,6 +97,8 @@ std::optional<std::string> warning_about(const Core& core, const Dataset& datase
   if (dataset.is_growing || !live_holders(core, dataset).empty() || awaits(core, dataset, true))
     return std::nullopt;
   if (dataset.stored_on.empty()) {
+    // Each reader goes to the store itself.
+    if (std::ranges::any_of(dataset.contents.paths, is_in_store)) return std::nullopt;
     const std::string rights =
         dataset.unix_user.empty()
             ? ""

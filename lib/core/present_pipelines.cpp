@@ -24,6 +24,8 @@ SegmentView present(PlannedSegmentView planned, const SegmentProgress& progress,
   view.rows = progress.rows;
   view.bytes = progress.bytes;
   view.busy_s = static_cast<double>(progress.busy_us) / kMicroseconds;
+  view.read_bytes = progress.read_bytes;
+  view.skipped_bytes = progress.skipped_bytes;
   view.transfer_s = static_cast<double>(progress.transfer_us) / kMicroseconds;
   view.most_running = progress.most_running;
   view.nodes = progress.nodes;

@@ -79,7 +79,8 @@ std::string BatchWriter::write(Rows& rows) {
   } else if (is_opaque_) {
     pickle_.begin_dict();
     pickle_.text(kValueColumn);
-    write_records(rows);
+    write_column({.type = Type::json}, form_ == BatchForm::typed_columns,
+                 [&] { write_records(rows); });
     pickle_.end_dict();
   } else {
     fill_columns(rows);
@@ -139,21 +140,26 @@ void BatchWriter::fill_columns(const Rows& rows) {
   }
 }
 
+void BatchWriter::write_column(const Column& column, bool with_type,
+                               const std::function<void()>& write_values) {
+  if (!with_type) return write_values();
+  pickle_.begin_tuple();
+  pickle_.text(type_name_of({.type = column.type}));
+  pickle_.integer(column.width);
+  write_values();
+  pickle_.end_tuple();
+}
+
 void BatchWriter::write_columns() {
   pickle_.begin_dict();
   for (const ColumnBuilder& builder : builders_) {
     pickle_.text(builder.column->name);
-    if (builder.is_packed()) {
-      pickle_.begin_tuple();
-      pickle_.text(type_name_of({.type = builder.column->type}));
-      pickle_.integer(builder.column->width);
-      pickle_.byte_array(builder.numbers);
-      pickle_.end_tuple();
-    } else {
+    write_column(*builder.column, builder.is_packed() || form_ == BatchForm::typed_columns, [&] {
+      if (builder.is_packed()) return pickle_.byte_array(builder.numbers);
       pickle_.begin_list();
       pickle_.append(builder.objects);
       pickle_.end_list();
-    }
+    });
   }
   pickle_.end_dict();
 }

@@ -13,6 +13,8 @@ enum class BatchForm {
   /// A dict that has, for each column, a list or a tuple of its type's name, its width and its
   /// packed numbers.
   columns,
+  /// The same with such a tuple for every column, which has the list if there are no numbers.
+  typed_columns,
 };
 
 /// Turns the rows of a dataset into pickled batches. Those of `files` are JSON Lines.
@@ -27,6 +29,8 @@ class BatchWriter {
   void write_records(const Rows& rows);
   void fill_columns(const Rows& rows);
   void write_columns();
+  void write_column(const Column& column, bool with_type,
+                    const std::function<void()>& write_values);
 
   Format format_;
   BatchForm form_;

@@ -53,7 +53,7 @@ bool is_utf8_by_name(const std::string& encoding) {
 }  // namespace
 
 std::int64_t line_at(const SourceFile& file, std::int64_t offset) {
-  const auto decoder = open_decoder(file.path, file.coding);
+  const auto decoder = open_decoder(file);
   std::int64_t line = 1;
   char before = 0;
   for (std::string bytes; offset > 0; bytes.clear()) {
@@ -82,15 +82,15 @@ void refuse_record(const SourceFile& file, Format format, std::int64_t offset,
 Cutter::Cutter(SourceFile& file, Format format, const TextHints& hints, std::size_t size)
     : file_(file), format_(format), size_(size) {
   const bool is_text = !has_whole_files(format) && format != Format::tar;
-  if (!has_whole_files(format) && !hints.is_plain) file.coding = coding_of_file(file.path);
+  if (!has_whole_files(format) && !hints.is_plain) file.coding = coding_of_file(file);
   if (!is_text) file.coding.encoding.clear();
-  decoder_ = open_decoder(file.path, file.coding);
+  decoder_ = open_decoder(file);
   if (!is_text || (hints.is_plain && format != Format::csv)) return;
   // A mark says more than a flag that is meant for the other files.
   if (hints.encoding && !is_utf8_by_name(*hints.encoding) && file.coding.encoding.empty() &&
       look(kByteOrderMark.size()) != kByteOrderMark) {
     file.coding.encoding = *hints.encoding;
-    decoder_ = open_decoder(file.path, file.coding);
+    decoder_ = open_decoder(file);
     buffer_.clear();
     ended_ = false;
   }
@@ -131,7 +131,7 @@ void Cutter::read_top(const TextHints& hints) {
 }
 
 void Cutter::restrict_to(Span bytes) {
-  decoder_ = open_decoder(file_.path, file_.coding, bytes.begin);
+  decoder_ = open_decoder(file_, bytes);
   buffer_.clear();
   start_ = top_size_ = 0;
   offset_ = bytes.begin;

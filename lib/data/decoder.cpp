@@ -10,7 +10,9 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "data/index.h"
 #include "process/files.h"
+#include "s3/download.h"
 
 namespace schedd::data {
 namespace {
@@ -43,6 +45,24 @@ class PlainFile : public Decoder {
   std::string path_;
   process::Descriptor file_;
   std::int64_t offset_ = 0;
+};
+
+class StoredObject : public Decoder {
+ public:
+  StoredObject(const s3::Object& object, Span bytes)
+      : download_(object, bytes), offset_(bytes.begin) {}
+
+  std::size_t read(std::span<char> bytes) override {
+    const std::size_t size = download_.read(bytes);
+    offset_ += static_cast<std::int64_t>(size);
+    return size;
+  }
+
+  std::int64_t bytes_read() const override { return offset_; }
+
+ private:
+  s3::Download download_;
+  std::int64_t offset_;
 };
 
 /// Turns one stream into another, a step at a time.
@@ -207,10 +227,10 @@ class Recode : public Filter {
   iconv_t converter_;
 };
 
-std::string first_bytes(const std::string& path, const Coding& coding) {
+std::string first_bytes(const SourceFile& file) {
   constexpr std::size_t kMagicBytes = 10;
   std::string bytes;
-  open_decoder(path, coding)->append_to(bytes, kMagicBytes);
+  open_decoder(file)->append_to(bytes, kMagicBytes);
   return bytes;
 }
 
@@ -221,7 +241,9 @@ void refuse_other_kinds(const std::string& path, std::string_view start) {
   if (start.starts_with("\xFD"
                         "7zXZ"))
     kind = "compressed with xz";
-  if (start.starts_with("PAR1\x15")) kind = "Parquet";
+  if (start.starts_with("PAR1\x15"))
+    bad_input("{}: this is Parquet; end its name with .parquet, or give --format parquet",
+              printable(path));
   if (kind == nullptr) return;
   bad_input("{}: this is {}, which cannot be read; save it plain, or with gzip or zstd",
             printable(path), kind);
@@ -236,16 +258,16 @@ bool Decoder::append_to(std::string& buffer, std::size_t size) {
   return buffer.size() == before + size;
 }
 
-Coding coding_of_file(const std::string& path) {
-  Coding coding;
-  std::string start = first_bytes(path, coding);
+Coding coding_of_file(SourceFile file) {
+  Coding& coding = file.coding = {};
+  std::string start = first_bytes(file);
   if (start.starts_with("\x1F\x8B")) coding.compression = Compression::gzip;
   // The second is a skippable frame, which pzstd starts with.
   if (start.starts_with("\x28\xB5\x2F\xFD") || start.starts_with("\x50\x2A\x4D\x18")) {
     coding.compression = Compression::zstd;
   }
-  if (coding.is_stream()) start = first_bytes(path, coding);
-  refuse_other_kinds(path, start);
+  if (coding.is_stream()) start = first_bytes(file);
+  refuse_other_kinds(file.path, start);
   if (start.starts_with("\xFF\xFE") || start.starts_with("\xFE\xFF")) coding.encoding = "UTF-16";
   if (start.starts_with("\xFF\xFE\0\0"sv) || start.starts_with("\0\0\xFE\xFF"sv)) {
     coding.encoding = "UTF-32";
@@ -257,9 +279,16 @@ void check_encoding(const std::string& name) {
   iconv_close(open_converter(name));
 }
 
-std::unique_ptr<Decoder> open_decoder(const std::string& path, const Coding& coding,
-                                      std::int64_t offset) {
-  std::unique_ptr<Decoder> decoder = std::make_unique<PlainFile>(path, offset);
+std::unique_ptr<Decoder> open_decoder(const SourceFile& file, std::optional<Span> bytes) {
+  const std::string& path = file.path;
+  const Coding& coding = file.coding;
+  const Span wanted = bytes.value_or(Span{0, file.size});
+  std::unique_ptr<Decoder> decoder;
+  if (file.is_object()) {
+    decoder = std::make_unique<StoredObject>(file.object(), wanted);
+  } else {
+    decoder = std::make_unique<PlainFile>(path, wanted.begin);
+  }
   if (coding.compression == Compression::gzip) {
     decoder = std::make_unique<Gunzip>(path, std::move(decoder));
   } else if (coding.compression == Compression::zstd) {

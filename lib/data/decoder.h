@@ -1,10 +1,15 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 
+#include "base/spans.h"
+
 namespace schedd::data {
+
+struct SourceFile;
 
 /// A file's content as a stream. What is cut off or damaged is bad input that names the file.
 class Decoder {
@@ -35,11 +40,11 @@ struct Coding {
 
 /// Judges by the first bytes, and knows UTF-16 and UTF-32 by their marks. Refuses archives and
 /// compressions of other kinds.
-Coding coding_of_file(const std::string& path);
+Coding coding_of_file(SourceFile file);
 /// Refuses an encoding that this machine does not know.
 void check_encoding(const std::string& name);
-/// An `offset` is only for a file that is not a stream.
-std::unique_ptr<Decoder> open_decoder(const std::string& path, const Coding& coding,
-                                      std::int64_t offset = 0);
+/// `bytes` are only for a file that is not a stream. It may go on beyond their end.
+std::unique_ptr<Decoder> open_decoder(const SourceFile& file,
+                                      std::optional<Span> bytes = std::nullopt);
 
 }  // namespace schedd::data

@@ -11,24 +11,18 @@
 namespace schedd::data {
 namespace {
 
-constexpr std::array<std::string_view, 6> kNames{"lines", "jsonl", "csv",
-                                                 "tar",   "files", kSnapshotFormat};
+constexpr std::array<std::string_view, 7> kNames{"lines", "jsonl",         "csv",    "tar",
+                                                 "files", kSnapshotFormat, "parquet"};
 
 }  // namespace
 
-void refuse_parquet(std::string_view what) {
-  bad_input("{}: this release cannot read Parquet; convert it to JSON Lines or CSV",
-            printable(what));
-}
-
 Format parse_format(std::string_view text) {
-  if (lower(text) == "parquet") refuse_parquet(text);
-  const std::vector<std::string> choices(kNames.begin(), kNames.end() - 1);
-  const auto found = std::ranges::find(choices, lower(text));
-  if (found == choices.end()) {
+  std::vector<std::string> choices(kNames.begin(), kNames.end());
+  std::erase(choices, kSnapshotFormat);
+  if (std::ranges::count(choices, lower(text)) == 0) {
     bad_input("{} is not a format; {}", quote(text), suggest(text, choices));
   }
-  return static_cast<Format>(found - choices.begin());
+  return static_cast<Format>(std::ranges::find(kNames, lower(text)) - kNames.begin());
 }
 
 std::string_view name_of(Format format) {
@@ -45,10 +39,11 @@ std::string extension_of(std::string_view path) {
 
 std::optional<Format> format_of_file(std::string_view path) {
   static const std::map<std::string, Format> kByExtension{
-      {".txt", Format::lines},  {".text", Format::lines},  {".lines", Format::lines},
-      {".log", Format::lines},  {".jsonl", Format::jsonl}, {".ndjson", Format::jsonl},
-      {".json", Format::jsonl}, {".csv", Format::csv},     {".tsv", Format::csv},
-      {".tar", Format::tar},    {".tgz", Format::tar},     {".tzst", Format::tar}};
+      {".txt", Format::lines},       {".text", Format::lines},   {".lines", Format::lines},
+      {".log", Format::lines},       {".jsonl", Format::jsonl},  {".ndjson", Format::jsonl},
+      {".json", Format::jsonl},      {".csv", Format::csv},      {".tsv", Format::csv},
+      {".tar", Format::tar},         {".tgz", Format::tar},      {".tzst", Format::tar},
+      {".parquet", Format::parquet}, {".parq", Format::parquet}, {".pq", Format::parquet}};
   constexpr std::array<std::string_view, 17> kMedia{
       ".jpg",  ".jpeg", ".png", ".gif", ".bmp", ".webp", ".tif",  ".tiff", ".wav",
       ".flac", ".mp3",  ".ogg", ".mp4", ".avi", ".mkv",  ".webm", ".npy"};

@@ -9,7 +9,7 @@
 namespace schedd::data {
 
 /// The numbers are stored.
-enum class Format : std::uint8_t { lines, jsonl, csv, tar, files, snapshot };
+enum class Format : std::uint8_t { lines, jsonl, csv, tar, files, snapshot, parquet };
 
 /// One that a user may name, in any letter case.
 Format parse_format(std::string_view text);
@@ -18,8 +18,6 @@ std::string_view name_of(Format format);
 std::optional<Format> format_of_file(std::string_view path);
 /// In lower case, with the dot, less any `.gz` or `.zst`.
 std::string extension_of(std::string_view path);
-
-[[noreturn]] void refuse_parquet(std::string_view what);
 
 /// Whether its files are taken whole and as they are, rather than decoded and split into records.
 inline bool has_whole_files(Format format) {

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <numeric>
 
 #include "base/error.h"
 #include "model/limits.h"
@@ -21,8 +22,11 @@ static_assert(sizeof(Slice) == 48);
 constexpr std::int64_t kSliceBytes = sizeof(Slice);
 constexpr std::int64_t kOffsetBytes = sizeof(std::int64_t);
 
+/// The second has what Parquet and S3 need, and is written only for those.
+constexpr std::uint32_t kVersion = 2;
+
 struct Start {
-  std::uint32_t version = 1;
+  std::uint32_t version = 0;
   std::uint32_t summary_bytes = 0;
 };
 
@@ -36,6 +40,7 @@ void visit_members(Visitor& visit, Record& record) {
   using Plain = std::remove_const_t<Record>;
   if constexpr (std::is_same_v<Plain, Column>) {
     visit(record.name, record.type, record.width);
+    if (visit.version >= 2) visit(record.arrow_type);
   } else if constexpr (std::is_same_v<Plain, Summary>) {
     visit(record.format, record.uploaded, record.has_streams, record.shuffles_by_file, record.rows,
           record.slices, record.files, record.root_length, record.columns);
@@ -45,6 +50,7 @@ void visit_members(Visitor& visit, Record& record) {
           record.mode, record.link_target, record.coding.compression, record.coding.encoding,
           layout.line_end, layout.separator, layout.has_quotes, layout.has_space_after_separator,
           layout.has_decimal_commas, layout.order);
+    if (visit.version >= 2) visit(record.version);
   }
 }
 
@@ -66,6 +72,7 @@ struct Writer {
     }
   }
 
+  std::uint32_t version;
   std::string bytes;
 };
 
@@ -100,6 +107,7 @@ struct Reader {
   }
 
   std::string_view rest;
+  std::uint32_t version;
 };
 
 // The head stores whatever pages a user sends, and every node reads them.
@@ -110,7 +118,7 @@ bool is_count(std::int64_t number) {
 
 bool is_sound(const Summary& summary, std::int64_t index_bytes) {
   const auto is_known = [](const Column& column) { return column.type <= Type::json; };
-  return summary.format <= Format::snapshot && std::ranges::all_of(summary.columns, is_known) &&
+  return summary.format <= Format::parquet && std::ranges::all_of(summary.columns, is_known) &&
          is_count(summary.rows) && is_count(summary.root_length) && summary.slices >= 0 &&
          summary.slices <= index_bytes && summary.files >= 0 && summary.files <= index_bytes;
 }
@@ -136,14 +144,17 @@ std::uint64_t checksum_of(std::string_view bytes) {
 
 std::string write_index(const Summary& summary, const std::vector<SourceFile>& files,
                         const std::vector<Slice>& slices) {
-  Writer head;
+  const bool needs_second =
+      std::ranges::any_of(files, [](const SourceFile& file) { return !file.version.empty(); });
+  const std::uint32_t version = needs_second || summary.format == Format::parquet ? 2 : 1;
+  Writer head{version};
   head(summary);
-  Writer index;
-  index(Start{.summary_bytes = static_cast<std::uint32_t>(head.bytes.size())}, summary);
+  Writer index{version};
+  index(Start{version, static_cast<std::uint32_t>(head.bytes.size())}, summary);
   for (const Slice& slice : slices) index(slice);
 
   const std::int64_t files_at = std::ssize(index.bytes) + (std::ssize(files) + 1) * kOffsetBytes;
-  Writer entries;
+  Writer entries{version};
   for (const SourceFile& file : files) {
     index(files_at + std::ssize(entries.bytes));
     entries(file);
@@ -154,12 +165,13 @@ std::string write_index(const Summary& summary, const std::vector<SourceFile>& f
 
 Index::Index(std::int64_t size, Read read) : size_(size), read_(std::move(read)) {
   const auto start = plain_at<Start>(0);
-  if (start.version != Start().version) {
+  version_ = start.version;
+  if (version_ < 1 || version_ > kVersion) {
     fail(ErrorCode::failed,
          "the dataset's index is damaged, or was made by a newer schedd than this one");
   }
   const std::string bytes = bytes_at(sizeof start, start.summary_bytes);
-  Reader{bytes}(summary_);
+  Reader{bytes, version_}(summary_);
   slices_at_ = std::int64_t{sizeof start} + start.summary_bytes;
   if (!is_sound(summary_, size)) report_damage();
 }
@@ -198,7 +210,7 @@ SourceFile Index::file(std::int64_t number) const {
   if (place.begin < 0 || place.end < place.begin) report_damage();
   const std::string bytes = bytes_at(place.begin, place.end - place.begin);
   SourceFile file;
-  Reader{bytes}(file);
+  Reader{bytes, version_}(file);
   if (!is_sound(file, summary_)) report_damage();
   return file;
 }
@@ -212,7 +224,29 @@ std::int64_t Index::rows_before(std::int64_t slice) const {
   return slice == summary_.slices ? summary_.rows : this->slice(slice).rows_before;
 }
 
+std::int64_t Index::slices_before_block(std::int64_t block) const {
+  Span open{0, summary_.slices};
+  while (open.begin < open.end) {
+    const std::int64_t middle = std::midpoint(open.begin, open.end);
+    if (slice(middle).block < block) {
+      open.begin = middle + 1;
+    } else {
+      open.end = middle;
+    }
+  }
+  return open.begin;
+}
+
+/// A row group can only be decoded forwards.
+std::int64_t Index::runs() const {
+  if (summary_.format != Format::parquet) return summary_.shuffles_by_file ? summary_.files : 0;
+  const std::int64_t blocks = std::int64_t{slice(summary_.slices - 1).block} + 1;
+  if (blocks > summary_.slices) report_damage();
+  return blocks;
+}
+
 std::int64_t Index::slices_before(std::int64_t run) const {
+  if (summary_.format == Format::parquet) return slices_before_block(run);
   return run == summary_.files ? summary_.slices : file(run).slices.begin;
 }
 

@@ -19,6 +19,8 @@ struct Column {
   Type type = Type::string;
   /// If not zero, each value is a list of this many numbers.
   std::uint32_t width = 0;
+  /// Of Parquet, in place of those two. See ColumnTypes.
+  std::string arrow_type;
 };
 
 /// Such as `int64` or `float64[784]`.

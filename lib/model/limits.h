@@ -59,6 +59,7 @@ inline constexpr std::int64_t kIndexBytes = std::int64_t{2} << 30;
 inline constexpr std::int64_t kRecordBytes = std::int64_t{64} << 20;
 inline constexpr std::int64_t kBlockBytes = std::int64_t{1} << 30;
 inline constexpr std::int64_t kColumns = 4096;
+inline constexpr std::int64_t kParquetFooterBytes = std::int64_t{256} << 20;
 inline constexpr std::int64_t kPathsShown = 16;
 inline constexpr int kCopies = 16;
 inline constexpr std::int64_t kUsualCacheBytes = std::int64_t{10} << 30;

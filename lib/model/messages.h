@@ -11,7 +11,7 @@
 // What the head and an agent say to each other. Any message may be lost, repeated or late.
 namespace schedd {
 
-inline constexpr int kAgentProtocol = 7;
+inline constexpr int kAgentProtocol = 8;
 
 /// Names one rank of one attempt, in messages, file names and tokens.
 struct RankKey {

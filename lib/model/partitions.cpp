@@ -13,6 +13,8 @@ template <typename Result, typename Visit>
 void visit_result(Result& result, Visit visit) {
   visit("busy_us", result.busy_us);
   visit("transfer_us", result.transfer_us);
+  visit("read_bytes", result.read_bytes);
+  visit("skipped_bytes", result.skipped_bytes);
   visit("stage", result.stage);
   visit("error", result.error);
   visit("stderr", result.stderr_end);

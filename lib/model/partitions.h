@@ -18,6 +18,7 @@ struct PartitionKey {
 struct PartFile {
   std::int64_t index = 0;
   std::int64_t size = 0;
+  /// In S3, a digest of its ETag.
   std::int64_t modified_ns = 0;
 
   bool operator==(const PartFile&) const = default;
@@ -108,8 +109,11 @@ struct PartitionResult {
   /// Unset if it failed or was void.
   std::optional<Product> product;
   std::int64_t busy_us = 0;
-  /// Spent waiting for blocks from other nodes.
+  /// Spent waiting for blocks from other nodes, or for S3.
   std::int64_t transfer_us = 0;
+  /// Of Parquet files.
+  std::int64_t read_bytes = 0;
+  std::int64_t skipped_bytes = 0;
   /// A few of the records that were passed over, each with its place.
   std::vector<std::string> bad_examples;
   /// An input that was not where it should be.

@@ -35,6 +35,8 @@ struct SegmentProgress {
   std::int64_t recomputed = 0;
   std::int64_t busy_us = 0;
   std::int64_t transfer_us = 0;
+  std::int64_t read_bytes = 0;
+  std::int64_t skipped_bytes = 0;
   std::int64_t most_running = 0;
   /// The first few that it has run on.
   std::vector<std::string> nodes;

@@ -54,6 +54,9 @@ struct SegmentView : PlannedSegmentView {
   /// Of its output.
   std::int64_t rows = 0;
   std::int64_t bytes = 0;
+  /// Of the columns and row groups of the Parquet files that its tasks have been through.
+  std::int64_t read_bytes = 0;
+  std::int64_t skipped_bytes = 0;
   /// These two are summed over its tasks.
   double busy_s = 0;
   double transfer_s = 0;

@@ -44,6 +44,8 @@ std::string_view name_of(RecordFormat format);
 std::string_view name_of(Statistic statistic);
 
 using Names = std::vector<std::string>;
+/// By column: Arrow types, a line for each, in words that only the Parquet helper reads.
+using ColumnTypes = std::map<std::string, std::string>;
 
 /// The only column of the format `lines`.
 inline constexpr std::string_view kLineColumn = "text";
@@ -112,10 +114,12 @@ struct Regrouping {
   bool operator==(const Regrouping&) const = default;
 };
 
-/// One of the two is set.
+/// Either a folder, which may be in S3, or a dataset.
 struct Target {
   std::string folder;
   std::string dataset;
+  /// Its parts are Parquet files, made of JSON Lines.
+  bool is_parquet = false;
 
   bool operator==(const Target&) const = default;
 };
@@ -141,6 +145,8 @@ struct Stage {
   Target target;
   /// What a `select` keeps. For `read` and `convert`, those that it gives, if they are known.
   std::optional<Names> columns;
+  /// What a `read` of Parquet gives, and what a `write` of it is to keep or has been told.
+  ColumnTypes types;
   /// A `select` that the optimiser added, which drops columns but neither orders nor demands them.
   bool is_implied = false;
 
@@ -185,6 +191,10 @@ struct FilePart {
   std::int64_t modified_ns = 0;
   /// Unset for all of it.
   std::optional<Span> bytes;
+  /// See data::SourceFile.
+  std::string version;
+  /// Of a Parquet file.
+  std::optional<Span> row_groups;
 
   bool operator==(const FilePart&) const = default;
 };

@@ -16,6 +16,8 @@ constexpr std::size_t kColumnsNamed = 20;
 struct Records {
   RecordFormat format = RecordFormat::jsonl;
   std::optional<Names> columns;
+  /// Of those that come unchanged from Parquet.
+  ColumnTypes types;
 };
 
 std::set<std::string> set_of(const Names& names) {
@@ -27,7 +29,14 @@ Records joined(Records all, const Records& more, const Stage& join_stage) {
     refuse(join_stage, fmt::format("this joins {} and {}; convert one of them first",
                                    name_of(all.format), name_of(more.format)));
   }
-  if (!all.columns || !more.columns) return {all.format};
+  for (const auto& [column, type] : more.types) {
+    std::string& known = all.types[column];
+    for (const std::string_view one : split(type, '\n')) {
+      if (std::ranges::count(split(known, '\n'), one) == 0)
+        known.append(known.empty() ? "" : "\n").append(one);
+    }
+  }
+  if (!all.columns || !more.columns) return {all.format, std::nullopt, all.types};
   if (all.format == RecordFormat::csv && set_of(*all.columns) != set_of(*more.columns)) {
     refuse(join_stage,
            fmt::format("this joins CSV with the columns {} and {}; select the same from each",
@@ -52,10 +61,37 @@ std::optional<Names> columns_after(const Stage& stage, const Records& input) {
   return names;
 }
 
+ColumnTypes types_after(const Stage& stage, ColumnTypes types) {
+  if (stage.kind == StageKind::read) return stage.types;
+  // CSV has no types, and cannot tell null from empty text.
+  if (stage.output != RecordFormat::jsonl || stage.kind == StageKind::reduce) return {};
+  ColumnTypes kept;
+  const auto keep = [&](const std::string& column, const std::string& as) {
+    if (types.contains(column)) kept[as] = types.at(column);
+  };
+  if (stage.kind == StageKind::select) {
+    for (const std::string& column : *stage.columns) keep(column, column);
+  } else if (stage.kind == StageKind::map) {
+    for (const std::string& column : stage.transform.keeps) keep(column, column);
+  } else if (stage.kind == StageKind::aggregate) {
+    for (const std::string& column : stage.aggregate.by) keep(column, column);
+    for (const Measure& measure : stage.aggregate.measures) {
+      if (measure.statistic == Statistic::min || measure.statistic == Statistic::max)
+        keep(measure.column, measure.name());
+    }
+  } else {
+    return types;
+  }
+  return kept;
+}
+
 Records follow(Stage& stage, const Records& input) {
   Names named = stage.columns_demanded();
   for (const Names& promised : {stage.transform.keeps, stage.transform.uses.value_or(Names())}) {
     named.insert(named.end(), promised.begin(), promised.end());
+  }
+  if (stage.kind == StageKind::write) {
+    for (const auto& [column, type] : stage.types) named.push_back(column);
   }
   for (const std::string& column : named) {
     if (!input.columns || std::ranges::count(*input.columns, column) > 0) continue;
@@ -74,7 +110,9 @@ Records follow(Stage& stage, const Records& input) {
     refuse(stage, "records with columns cannot become lines; give jsonl or csv");
   }
   if (converts) stage.columns = input.columns;
-  return {*stage.output, columns_after(stage, input)};
+  // What the plan declares stands.
+  if (stage.target.is_parquet) stage.types.insert(input.types.begin(), input.types.end());
+  return {*stage.output, columns_after(stage, input), types_after(stage, input.types)};
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/error.h"
 #include "base/size.h"
 #include "base/text.h"
 #include "model/limits.h"
@@ -53,7 +54,7 @@ std::span<Aggregator::Cell> Aggregator::group_for_key() {
   return std::span(cells_).subspan(entry->second, width);
 }
 
-std::optional<std::string> Aggregator::add(Record& record) {
+std::optional<std::string> Aggregator::read_key(Record& record) {
   key_.clear();
   for (const std::string& column : aggregate_.by) {
     const Scalar value = record.value_of(record.find(column));
@@ -64,6 +65,30 @@ std::optional<std::string> Aggregator::add(Record& record) {
     append_json(key_, as_key(value, record.format()));
     key_ += '\t';
   }
+  return std::nullopt;
+}
+
+void Aggregator::add(const Terms& terms) {
+  std::vector<std::size_t> first_cells;
+  for (std::size_t key = 0; key < terms.keys.size(); ++key) {
+    ensure(json_.read(terms.keys.at(key), {}) && !read_key(json_), "a key names a group");
+    const Cell* first = group_for_key().data();
+    first_cells.push_back(first - cells_.data());
+  }
+  for (std::size_t i = 0; i < terms.columns.size(); ++i) {
+    const auto& [integers, reals, are_there] = terms.columns[i];
+    Scalar value{reals.empty() ? Kind::integer : Kind::real};
+    for (std::size_t row = 0; row < terms.groups.size(); ++row) {
+      if (!are_there.empty() && are_there[row] == 0) continue;
+      if (!integers.empty()) value.integer = integers[row];
+      if (!reals.empty()) value.real = reals[row];
+      add_to(cells_[first_cells.at(terms.groups[row]) + i], aggregate_.measures[i], value);
+    }
+  }
+}
+
+std::optional<std::string> Aggregator::add(Record& record) {
+  if (auto why = read_key(record)) return why;
   values_.clear();
   for (const Measure& measure : aggregate_.measures) {
     values_.push_back(measure.column.empty() ? Scalar{Kind::boolean}

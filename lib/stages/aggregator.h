@@ -8,6 +8,23 @@
 
 namespace schedd::stages {
 
+/// Rows to aggregate, in columns.
+struct Terms {
+  /// For one measure. If it only counts, it has no numbers.
+  struct Column {
+    std::vector<std::int64_t> integers;
+    std::vector<double> reals;
+    /// A byte for each row, which is 0 for null; empty if none is.
+    std::string are_there;
+  };
+
+  /// A JSON record for each group.
+  data::Rows keys;
+  /// For each row, which of those it has.
+  std::vector<std::int32_t> groups;
+  std::vector<Column> columns;
+};
+
 /// The groups of an `aggregate`. As a sink it merges what its partial form has given.
 class Aggregator : public Sink {
  public:
@@ -15,6 +32,7 @@ class Aggregator : public Sink {
 
   /// Says what is wrong with a record that cannot be added, and then nothing of it has been.
   std::optional<std::string> add(Record& record);
+  void add(const Terms& terms);
   void take(const Batch& batch) override;
   /// Gives the result in the order of the groups' keys or, in part, a line of state for each.
   void finish() override;
@@ -40,6 +58,7 @@ class Aggregator : public Sink {
 
   std::vector<Group> groups_in_order();
   void append_row(std::string& out, Group group) const;
+  std::optional<std::string> read_key(Record& record);
   std::span<Cell> group_for_key();
   void add_to(Cell& cell, const Measure& measure, const Scalar& value) const;
   void merge_into(Cell& cell, const Measure& measure, std::string_view state);

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "model/limits.h"
+#include "model/store_names.h"
 
 namespace schedd::stages {
 namespace {
@@ -25,8 +26,9 @@ Findings::Findings(const Segment& segment, const Work& work,
 
 void Findings::reject(const Stage& stage, const std::string& place, std::string_view why) {
   // For a failure the head names the input.
-  const std::string from =
-      tolerates_more() && !place.starts_with('/') ? ", from " + work_.origin : "";
+  const std::string from = tolerates_more() && !place.starts_with('/') && !is_in_store(place)
+                               ? ", from " + work_.origin
+                               : "";
   const std::string text =
       printable(fmt::format("{}{}: {}", place, from, why).substr(0, kLongestExample));
   if (!tolerates_more()) {

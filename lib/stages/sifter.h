@@ -12,6 +12,8 @@ class Sifter : public Sink {
   Sifter(std::span<const Stage> stages, Findings& findings, Sink& next);
 
   void take(const Batch& batch) override;
+  /// Of rows that have passed all the filters already.
+  void take_terms(const Terms& terms) { aggregator_.value().add(terms); }
   void finish() override { aggregator_ ? aggregator_->finish() : next_.finish(); }
 
  private:

@@ -21,7 +21,8 @@ constexpr std::int64_t kLargestIdleLog = 8 * kMiB;
 
 // Migration N takes a database from version N-1 to N. A released one never changes.
 // A record is JSON; the other columns repeat what is searched by. Live rows have no ended_at.
-constexpr std::array kMigrations{R"sql(
+constexpr std::array kMigrations{
+    R"sql(
 CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
 CREATE TABLE tokens (sha256 TEXT PRIMARY KEY, user TEXT NOT NULL, role TEXT NOT NULL) WITHOUT ROWID;
 
@@ -76,7 +77,7 @@ CREATE VIEW attempts AS SELECT
   json_extract(record, '$.started_at') AS started_at, json_extract(record, '$.ended_at') AS ended_at
   FROM attempt_records;
 )sql",
-                                 R"sql(
+    R"sql(
 CREATE TABLE pool_records (name TEXT PRIMARY KEY, record TEXT NOT NULL) WITHOUT ROWID;
 CREATE TABLE kept_place_records (age INTEGER PRIMARY KEY, record TEXT NOT NULL);
 
@@ -124,7 +125,7 @@ UPDATE group_records
   SET record = json_remove(json_set(record, '$.pool', 'job-' || json_extract(record, '$.job')), '$.job')
   WHERE json_extract(record, '$.job') IS NOT NULL;
 )sql",
-                                 R"sql(
+    R"sql(
 CREATE TABLE dataset_records (id TEXT PRIMARY KEY, record TEXT NOT NULL);
 CREATE TABLE index_pages (dataset TEXT, page INTEGER, bytes BLOB NOT NULL, UNIQUE (dataset, page));
 CREATE TRIGGER index_goes_with_dataset AFTER DELETE ON dataset_records
@@ -143,7 +144,7 @@ CREATE VIEW datasets AS SELECT
   json_extract(record, '$.stored_on') AS stored_on
   FROM dataset_records WHERE json_extract(record, '$.ready');
 )sql",
-                                 R"sql(
+    R"sql(
 CREATE TABLE pipeline_submission_records (
   id INTEGER PRIMARY KEY, user TEXT NOT NULL, request_key TEXT, outputs TEXT NOT NULL,
   record TEXT NOT NULL);
@@ -170,7 +171,7 @@ CREATE VIEW pipelines AS SELECT
   json_extract(p.record, '$.ended_at') AS ended_at
 FROM pipeline_records p JOIN pipeline_submission_records s USING (id);
 )sql",
-                                 R"sql(
+    R"sql(
 CREATE TABLE service_records (name TEXT PRIMARY KEY, record TEXT NOT NULL);
 
 CREATE VIEW services AS SELECT
@@ -182,7 +183,7 @@ CREATE VIEW services AS SELECT
   json_extract(record, '$.batching') AS batching
 FROM service_records;
 )sql",
-                                 R"sql(
+    R"sql(
 ALTER TABLE tokens ADD COLUMN created_at INTEGER;
 CREATE TABLE user_records (name TEXT PRIMARY KEY, record TEXT NOT NULL) WITHOUT ROWID;
 CREATE TABLE meter_marks (
@@ -203,7 +204,7 @@ UPDATE group_records SET record = json_set(record, '$.hosts_replica', json('true
     SELECT 'job-' || id FROM job_records JOIN submission_records s USING (id)
     WHERE ended_at IS NULL AND json_extract(s.record, '$.spec.service') <> '');
 )sql",
-                                 R"sql(
+    R"sql(
 ALTER TABLE tokens ADD COLUMN unix_user TEXT NOT NULL DEFAULT '';
 
 DROP VIEW nodes;
@@ -214,7 +215,9 @@ CREATE VIEW nodes AS SELECT
   json_extract(record, '$.spec.total') AS total,
   nullif(json_extract(record, '$.trouble'), '') AS trouble
 FROM node_records;
-)sql"};
+)sql",
+    // Plans may name Parquet and S3, which an earlier release would take for text and folders.
+    ""};
 
 bool is_on_nfs(const std::string& path) {
   struct statfs status {};

@@ -21,11 +21,11 @@ BOOST_DESCRIBE_STRUCT(Filter, (), (column, comparison, operands))
 BOOST_DESCRIBE_STRUCT(Measure, (), (statistic, column))
 BOOST_DESCRIBE_STRUCT(Aggregate, (), (by, measures, phase))
 BOOST_DESCRIBE_STRUCT(Regrouping, (), (cut, amount))
-BOOST_DESCRIBE_STRUCT(Target, (), (folder, dataset))
+BOOST_DESCRIBE_STRUCT(Target, (), (folder, dataset, is_parquet))
 BOOST_DESCRIBE_STRUCT(Stage, (),
                       (kind, number, place, id, from, resources, reading, transform, filter,
-                       aggregate, regrouping, target, columns, is_implied, input, output, passed,
-                       remark))
+                       aggregate, regrouping, target, columns, types, is_implied, input, output,
+                       passed, remark))
 BOOST_DESCRIBE_STRUCT(Segment, (), (resources, inputs, regrouping, stages, is_closing, fingerprint))
 BOOST_DESCRIBE_STRUCT(PipelineSpec, (), (name, cwd, retries, max_bad_records, segments, sources))
 
@@ -33,8 +33,8 @@ BOOST_DESCRIBE_STRUCT(PipelineSubmission, (),
                       (id, spec, user, request_key, run, submitted_at, unix_user))
 BOOST_DESCRIBE_STRUCT(SegmentProgress, (),
                       (job, partitions, done, skipped, rows, bytes, bad_records, retried,
-                       recomputed, busy_us, transfer_us, most_running, nodes, activity, since,
-                       waited))
+                       recomputed, busy_us, transfer_us, read_bytes, skipped_bytes, most_running,
+                       nodes, activity, since, waited))
 BOOST_DESCRIBE_STRUCT(PipelineFailure, (), (segment, stage, partition, input, stderr_end, attempts))
 BOOST_DESCRIBE_STRUCT(Pipeline, (),
                       (id, state, verdict, reason, failure, progress, bad_examples, has_readers,
@@ -51,8 +51,9 @@ BOOST_DESCRIBE_STRUCT(StageView, (), (kind, number, text, moved_above, note))
 BOOST_DESCRIBE_STRUCT(PlannedSegmentView, (), (number, resources, inputs, stages, partitions))
 BOOST_DESCRIBE_STRUCT(PlanView, (), (name, segments, outputs, warnings))
 BOOST_DESCRIBE_STRUCT(SegmentView, (PlannedSegmentView),
-                      (job, done, skipped, running, retried, recomputed, rows, bytes, busy_s,
-                       transfer_s, waiting_s, waited_s, most_running, nodes, reason))
+                      (job, done, skipped, running, retried, recomputed, rows, bytes, read_bytes,
+                       skipped_bytes, busy_s, transfer_s, waiting_s, waited_s, most_running, nodes,
+                       reason))
 BOOST_DESCRIBE_STRUCT(PipelineView, (),
                       (id, name, user, state, reason, failure, segments, bottleneck, bad_records,
                        bad_examples, outputs, submitted_at, ended_at, warnings))

@@ -28,7 +28,7 @@ BOOST_DESCRIBE_STRUCT(NodeSpec, (),
 BOOST_DESCRIBE_STRUCT(Ending, (), (cause, exit_code, reason))
 BOOST_DESCRIBE_STRUCT(DatasetUse, (), (alias, name, split))
 BOOST_DESCRIBE_STRUCT(Span, (), (begin, end))
-BOOST_DESCRIBE_STRUCT(FilePart, (), (path, size, modified_ns, bytes))
+BOOST_DESCRIBE_STRUCT(FilePart, (), (path, size, modified_ns, bytes, version, row_groups))
 BOOST_DESCRIBE_STRUCT(SourcePartition, (), (files, rows, fingerprint))
 BOOST_DESCRIBE_STRUCT(PartitionKey, (), (segment, index))
 BOOST_DESCRIBE_STRUCT(PartFile, (), (index, size, modified_ns))

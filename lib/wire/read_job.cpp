@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "model/limits.h"
 #include "model/names.h"
+#include "model/store_names.h"
 #include "wire/data_requests.h"
 #include "wire/read_tasks.h"
 #include "wire/requests.h"
@@ -102,7 +103,7 @@ Environment read_environment(const Field& root, const Keys& keys, const Submitte
     for (const auto& [name, value] : submitter->environment) {
       const bool chooses_programs =
           name.starts_with("LC_") || std::ranges::count(kProgramVariables, name) > 0;
-      if ((all || chooses_programs) && !is_reserved_variable(name)) {
+      if ((all || chooses_programs || locates_store(name)) && !is_reserved_variable(name)) {
         set_variable(env, name, value, all ? *export_all : root);
       }
     }

@@ -50,14 +50,16 @@ std::int64_t size_in(const Field& field) {
   return size;
 }
 
-RecordFormat format_in(const Field& field) {
+RecordFormat format_in(const Field& field, const Names& others = {}) {
   const std::string name = lower(trim(field.text()));
   const auto found = std::ranges::find(kRecordFormatNames, name);
   if (found != kRecordFormatNames.end())
     return static_cast<RecordFormat>(found - kRecordFormatNames.begin());
-  if (name == "parquet") field.refuse("this release cannot write Parquet; give jsonl or csv");
-  field.refuse(
-      fmt::format("{} is not a format; {}", quote(name), suggest(name, kRecordFormatNames)));
+  if (name == "parquet")
+    field.refuse(
+        "between stages, records are lines, jsonl or csv; give the 'write' 'format: parquet'");
+  field.refuse(fmt::format("{} is not a format; {}", quote(name),
+                           suggest(name, kRecordFormatNames + others)));
 }
 
 /// Just what is named, except that memory alone would put no bound on the tasks at once.
@@ -187,7 +189,7 @@ Names keys_for(StageKind kind) {
   if (kind == StageKind::map)
     return keys + Names{"output", "reuse", "batch_size", "keeps", "uses", "depends"};
   if (kind == StageKind::reduce) return keys + Names{"output", "depends"};
-  return kind == StageKind::write ? keys + Names{"format"} : keys;
+  return kind == StageKind::write ? keys + Names{"format", "types"} : keys;
 }
 
 StageKind kind_of(const Field& field) {
@@ -215,6 +217,21 @@ StageKind kind_of(const Field& field) {
   return *kind;
 }
 
+void read_writing(const Field& field, const Keys& keys, Stage& stage) {
+  stage.target = field.is_map() ? Target{"", dataset_in(field)} : Target{word_in(field)};
+  if (const auto format = keys["format"]) {
+    stage.target.is_parquet = lower(trim(format->text())) == "parquet";
+    stage.output = stage.target.is_parquet ? RecordFormat::jsonl : format_in(*format, {"parquet"});
+    if (stage.target.is_parquet && field.is_map())
+      format->refuse("Parquet is written to a folder, which 'dataset add' can then take");
+  }
+  const auto types = keys["types"];
+  if (!types) return;
+  if (!stage.target.is_parquet) types->refuse("this is for Parquet; give 'format: parquet' too");
+  for (const auto& [column, type] : types->entries(limits::kColumns))
+    stage.types[column] = word_in(type);
+}
+
 void read_what_it_does(const Field& field, const Keys& keys, Stage& stage) {
   switch (stage.kind) {
     case StageKind::read: stage.reading = reading_in(field, keys); break;
@@ -229,10 +246,7 @@ void read_what_it_does(const Field& field, const Keys& keys, Stage& stage) {
     case StageKind::repartition: stage.regrouping = regrouping_in(field); break;
     case StageKind::barrier: stage.resources = resources_in(field); break;
     case StageKind::aggregate: stage.aggregate = aggregate_in(field); break;
-    case StageKind::write:
-      stage.target = field.is_map() ? Target{"", dataset_in(field)} : Target{word_in(field)};
-      if (const auto format = keys["format"]) stage.output = format_in(*format);
-      break;
+    case StageKind::write: read_writing(field, keys, stage); break;
   }
 }
 

@@ -18,10 +18,12 @@ import backlog
 import floors
 import growth
 import jobs
+import parquet_files
 import pipelines
 import scale
 import services
 import shards
+import stores
 import tls
 import wide_groups
 from chart import chart_of
@@ -30,7 +32,10 @@ from peers import PEERS, measure_peers
 from report import rows_for, table_of
 from support import let_disk_settle
 
-FAMILIES = (jobs, shards, pipelines, services, tls, scale, backlog, wide_groups, growth, floors)
+FAMILIES = (
+    *(jobs, shards, pipelines, parquet_files, stores, services, tls),
+    *(scale, backlog, wide_groups, growth, floors),
+)
 WORKLOADS = {name: work for family in FAMILIES for name, work in family.WORKLOADS.items()}
 PEER_NAMES = [peer.name for peer in PEERS]
 REPLAYS = ("packing", "packing_variants", "packing_churn", "backfill")

@@ -30,8 +30,8 @@ MEMORY_FILE_ROWS = 22_000
 LANGUAGES = ["de", "en", "es", "fr", "it", "ja", "pt", "zh"]
 WORDS = ["the", "parcel", "came", "late", "but", "works", "well", "and", "was", "worth", "buying"]
 
-# Prints the seconds of each run and the answer, for each of three ways to read: the default, the
-# faster parser that Dask offers, and that parser told to skip the columns that are not needed.
+# Prints the seconds of each run and the answer. JSON is read in three ways: the default, the faster
+# parser that Dask offers, and that parser told to skip the columns that are not needed.
 DASK = """
 import json, pathlib, sys, time
 import dask.dataframe as dd
@@ -53,12 +53,16 @@ def read_needed(path):
 def read_all(file, **options):
     return pd.read_json(file.buffer, engine="pyarrow", **options)
 
-sample = pd.read_json(files[0], lines=True, nrows=100).head(0)
-readers = {
-    "default": lambda: dd.read_json(files, lines=True, meta=sample),
-    "pyarrow": lambda: dd.read_json(files, lines=True, meta=sample, engine=read_all),
-    "pyarrow_needed_columns": lambda: dd.from_map(read_needed, files, meta=sample[needed.names]),
-}
+if files[0].endswith(".parquet"):
+    readers = {"default": lambda: dd.read_parquet(files)}
+else:
+    sample = pd.read_json(files[0], lines=True, nrows=100).head(0)
+    narrow = sample[needed.names]
+    readers = {
+        "default": lambda: dd.read_json(files, lines=True, meta=sample),
+        "pyarrow": lambda: dd.read_json(files, lines=True, meta=sample, engine=read_all),
+        "pyarrow_needed_columns": lambda: dd.from_map(read_needed, files, meta=narrow),
+    }
 
 def means(read):
     table = read()
@@ -202,41 +206,54 @@ def dask_seconds(python: str, folder: Path, means: dict[str, float]) -> dict[str
     return found
 
 
-def pipeline_aggregate(record: Record) -> None:
-    with fresh_state() as state:
-        write_reviews(state / "in", TABLE_FILES, TABLE_ROWS // TABLE_FILES)
-        record("input", sum(file.stat().st_size for file in (state / "in").iterdir()) / 1e9, "GB")
-        run([*START_HEAD, "--cpu", "2"])
-        command = command_to_run(
-            state,
-            [
-                {"read": "in"},
-                {"filter": {"column": "stars", "ge": LEAST_STARS}},
-                {"select": ["lang", "price"]},
-                {"aggregate": {"mean": "price", "by": "lang"}},
-            ],
-        )
-        run_quietly(command)
-        answer = take_output(state)
-        if [row["lang"] for row in answer] != LANGUAGES:
-            raise RuntimeError(f"the answer does not have one row for each language: {answer}")
-        ours = []
-        for _ in range(REPEATS):
-            ours.append(seconds_for(partial(run_quietly, command)))
-            record("makespan", ours[-1], "s")
-            if take_output(state) != answer:
-                raise RuntimeError("two runs gave different answers")
+class NoPeer(Exception):
+    pass
 
-        python = os.environ.get("PEER_PYTHON")
-        if not python:
-            print("Dask is skipped; set PEER_PYTHON to a Python that has it", file=sys.stderr)
-            return
-        means = {row["lang"]: row["mean_price"] for row in answer}
-        for reader, theirs in dask_seconds(python, state / "in", means).items():
+
+def peer_python(peer: str) -> str:
+    if python := os.environ.get("PEER_PYTHON"):
+        return python
+    print(f"{peer} is skipped; set PEER_PYTHON to a Python that has it", file=sys.stderr)
+    raise NoPeer
+
+
+def record_grouped_mean(record: Record, state: Path) -> None:
+    """Of the files in the folder `in`."""
+    record("input", sum(file.stat().st_size for file in (state / "in").iterdir()) / 1e9, "GB")
+    run([*START_HEAD, "--cpu", "2"])
+    command = command_to_run(
+        state,
+        [
+            {"read": "in"},
+            {"filter": {"column": "stars", "ge": LEAST_STARS}},
+            {"select": ["lang", "price"]},
+            {"aggregate": {"mean": "price", "by": "lang"}},
+        ],
+    )
+    run_quietly(command)
+    answer = take_output(state)
+    if [row["lang"] for row in answer] != LANGUAGES:
+        raise RuntimeError(f"the answer does not have one row for each language: {answer}")
+    ours = []
+    for _ in range(REPEATS):
+        ours.append(seconds_for(partial(run_quietly, command)))
+        record("makespan", ours[-1], "s")
+        if take_output(state) != answer:
+            raise RuntimeError("two runs gave different answers")
+
+    means = {row["lang"]: row["mean_price"] for row in answer}
+    with contextlib.suppress(NoPeer):
+        for reader, theirs in dask_seconds(peer_python("Dask"), state / "in", means).items():
             for elapsed in theirs:
                 record(f"makespan_of_dask_{reader}", elapsed, "s")
             ratio = statistics.median(theirs) / statistics.median(ours)
             record(f"speedup_over_dask_{reader}", ratio, "times")
+
+
+def pipeline_aggregate(record: Record) -> None:
+    with fresh_state() as state:
+        write_reviews(state / "in", TABLE_FILES, TABLE_ROWS // TABLE_FILES)
+        record_grouped_mean(record, state)
 
 
 def busy_share(log: Path, batches_in_partition: int) -> float:

@@ -6,7 +6,7 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TextIO
@@ -67,13 +67,15 @@ def write_rows(folder: Path) -> None:
 
 
 @contextlib.contextmanager
-def running_ranks(state: Path) -> Iterator[list[TextIO]]:
+def running_ranks(
+    state: Path, program: Sequence[str] = (sys.executable, "-c", RANK)
+) -> Iterator[list[TextIO]]:
     with contextlib.ExitStack() as stack:
         listener = stack.enter_context(socket.socket(socket.AF_UNIX))
         listener.bind(str(state / "ranks"))
         listener.listen()
         listener.settimeout(60)
-        command = [sys.executable, "-c", RANK, str(state / "ranks")]
+        command = [*program, str(state / "ranks")]
         run(["schedctl", "submit", "--ranks", str(RANKS), "--", *command])
         links = [stack.enter_context(listener.accept()[0]) for _ in range(RANKS)]
         yield [stack.enter_context(link.makefile("rw")) for link in links]

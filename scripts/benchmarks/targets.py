@@ -59,6 +59,23 @@ TARGETS = (
     Target("Requests to a service", "batch", "throughput", times=50),
     Target("Their 99th percentile", "batch", "p99", at_most=20),
     Target("24 requests to a 1 s handler", "batch_sleep", "makespan_concurrent_5", at_most=1.05),
+    Target("Parquet rows, times Ray Data's", "parquet_shard", "speedup_over_ray", at_least=2),
+    Target("Their share of bare pyarrow's", "parquet_shard", "numpy_share_of_bare", at_least=80),
+    Target("That as Arrow", "parquet_shard", "arrow_share_of_bare", at_least=80),
+    *(
+        Target(
+            f"A mean of {rows} rows of Parquet, times Dask",
+            "parquet_aggregate",
+            f"speedup_over_dask_default_{copies}x",
+            at_least=1.5,
+        )
+        for rows, copies in [("5.6M", 1), ("56M", 10)]
+    ),
+    *(
+        Target(f"A slow store: {kind}, {use}", "store_latency", f"{kind}_{use}_speedup", at_least=8)
+        for kind in ("jsonl", "parquet")
+        for use in ("shard", "pipeline")
+    ),
     Target("Simulated agents", "scale", "agents", at_least=10_000),
     Target("Nodes lost", "scale", "nodes_lost", at_most=0),
     Target("Their tasks", "scale", "tasks_per_s", at_least=10_000),

@@ -92,6 +92,7 @@ ELSEWHERE = {
         "test_limits_soak.py::test_a_retry_leaves_the_tasks_past_its_limit_for_the_next"
     ],
     "A dataset": ["test_limits_soak.py::test_a_dataset_of_too_many_files_is_refused"],
+    "A Parquet file": ["test_parquet_datasets.py::test_a_file_past_the_limits_is_refused"],
     "A block; a batch": ["test_limits_soak.py::test_a_batch_past_the_limit_is_refused"],
     "A shard": [
         "test_limits_at_work.py::test_an_epoch_may_be_resumed_only_so_often",

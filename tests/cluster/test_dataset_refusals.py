@@ -185,7 +185,7 @@ def test_paths_that_cannot_be_a_dataset_are_refused_by_name(idle):
         (["a.dat"], "a.dat", "--format"),
         (["a.txt", "a.csv"], "a.txt", "a.csv", "--format"),
         (["mixed"], "mixed/a.csv", "mixed/b.jsonl", "--format"),
-        (["s3://bucket/a.txt"], "s3://bucket/a.txt", "S3"),
+        (["a.txt", "s3://bucket/a.txt"], "s3://bucket/a.txt", "just one of them is in S3"),
         (["a.parquet"], "a.parquet", "Parquet"),
         (["disguised.csv"], "disguised.csv", "Parquet"),
         (["sheet.csv"], "sheet.csv", "spreadsheet"),

@@ -63,6 +63,11 @@ def test_a_task_starts_at_home_or_at_the_top(machine, node, alice):
         assert machine.logs(job["id"]) == f"{home}\n"
 
 
+def test_the_agents_aws_credentials_are_not_a_users(machine, alice):
+    machine.start_node("keyed", env={"AWS_SECRET_ACCESS_KEY": "agent's", "AWS_REGION": "near"})
+    assert alice.sh('echo "$AWS_SECRET_ACCESS_KEY/$AWS_REGION"').stdout == "/near\n"
+
+
 def test_the_heads_own_agent_needs_no_settings_for_it(machine):
     machine.head.stop()
     machine.start_head(prefix=mounting("-t", "tmpfs", "-o", "mode=755", "none", "/var/lib"))

@@ -41,7 +41,7 @@ class Machine(Cluster):
         os.chown(path, owner, owner)
         return path
 
-    def start_node(self, name, *flags, as_user=None, prefix=()):
+    def start_node(self, name, *flags, as_user=None, prefix=(), env=None):
         """An agent. One that is not root gets programs, state and an access file within reach."""
         programs, become = self.programs, []
         if as_user is not None:
@@ -59,7 +59,7 @@ class Machine(Cluster):
         ]
         if "--users-dir" not in flags:
             flags = (*flags, "--users-dir", self.users_dir)
-        agent = self.daemon("agent", "--name", name, "--cpu", 4, *flags, prefix=prefix)
+        agent = self.daemon("agent", "--name", name, "--cpu", 4, *flags, prefix=prefix, env=env)
         agent.command[len(prefix)] = str(programs / "schedd")
         return agent.start()
 

@@ -17,7 +17,8 @@ namespace {
 
 std::vector<Target> all_targets() {
   std::vector<Target> all;
-  for (const auto& some : {value_targets(), spec_targets(), record_targets(), protocol_targets()})
+  for (const auto& some :
+       {value_targets(), spec_targets(), record_targets(), protocol_targets(), store_targets()})
     all.insert(all.end(), some.begin(), some.end());
   return all;
 }

@@ -29,6 +29,7 @@ std::vector<Target> value_targets();
 std::vector<Target> spec_targets();
 std::vector<Target> record_targets();
 std::vector<Target> protocol_targets();
+std::vector<Target> store_targets();
 
 /// Ends the program, so that the fuzzer keeps the input.
 void require(bool holds, std::string_view what);

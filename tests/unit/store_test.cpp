@@ -157,6 +157,27 @@ void fill_with_trust(World& world) {
   world.store().commit(changes);
 }
 
+/// What format 8 added.
+void fill_with_parquet(World& world) {
+  PipelineSpec spec =
+      spec_of("{read: in}, {write: 's3://b/out', format: parquet, types: {n: int8}}", 1);
+  spec.sources.front().front().files = {
+      {.path = "s3://b/in", .version = "tag", .row_groups = Span{1, 3}}};
+  world.run_pipeline(std::move(spec));
+}
+
+void fill_with_all(World& world) {
+  fill(world);
+  fill_with_sweeps(world);
+  fill_with_datasets(world);
+  CHECK(!world.store().load().kept_places.empty());
+  fill_with_pipelines(world);
+  fill_with_services(world);
+  fill_with_claims(world);
+  fill_with_trust(world);
+  fill_with_parquet(world);
+}
+
 void load_sample(int format, const process::Path& database) {
   const std::string dump = fmt::format("{}/format-{}.sql", TEST_DATA_DIR, format);
   sqlite::Connection(database).execute(process::read_file(dump).value());
@@ -336,16 +357,17 @@ TEST_CASE("a database of format 7 opens with everything in it") {
   CHECK(old.database().integer("SELECT count(trouble) FROM nodes") == 1);
 }
 
+TEST_CASE("a database of format 8 opens with everything in it") {
+  const Scratch scratch;
+  load_sample(8, scratch / "old.db");
+  World today;
+  fill_with_all(today);
+  CHECK(without_wording(Store(scratch / "old.db").load()) == without_wording(today.store().load()));
+}
+
 TEST_CASE("write the database that a new format's sample is dumped from", "[.sample]") {
   World world(fmt::format("format-{}.db", schema_version()));
-  fill(world);
-  fill_with_sweeps(world);
-  fill_with_datasets(world);
-  CHECK(!world.store().load().kept_places.empty());
-  fill_with_pipelines(world);
-  fill_with_services(world);
-  fill_with_claims(world);
-  fill_with_trust(world);
+  fill_with_all(world);
 }
 
 TEST_CASE("a restore skips ids, and the recent ones are counted across the gaps") {

@@ -41,7 +41,8 @@ class Plan(NamedTuple):
 class Frame(NamedTuple):
     rows: int
     marks: list[int]
-    pickled: bytes
+    # A pickle, unless the feed has made the batch itself.
+    content: Any
 
 
 class End(NamedTuple):
@@ -94,6 +95,10 @@ class Feed:
         self._earlier: collections.deque[list[int]] = collections.deque(maxlen=remembered)
         self._has_delivered = False
         self._is_growing = False
+
+    @staticmethod
+    def unpack(content: Any) -> Any:
+        return pickle.loads(content)
 
     def read_plan(self, then_batches: bool = True) -> Plan:
         if then_batches:
@@ -155,5 +160,5 @@ class Feed:
 
 
 def _plan_in(frame: Frame) -> Plan:
-    batches, *rest = pickle.loads(frame.pickled)
+    batches, *rest = pickle.loads(frame.content)
     return Plan(None if batches < 0 else batches, *rest)

@@ -31,6 +31,8 @@ _PROGRAM_VARIABLES = (
     "LANG",
     "LANGUAGE",
 )
+# These say where S3 is, and are no secret.
+_STORE_VARIABLES = ("AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3", "AWS_REGION", "AWS_DEFAULT_REGION")
 
 
 def job_request(command: object, flags: Mapping[str, Any], access: Access) -> dict[str, object]:
@@ -89,7 +91,7 @@ def _directory(path: StrPath, key: str = "cwd") -> str:
 def _is_passed_on(name: str, export_all: bool) -> bool:
     if name.startswith("SCHEDD_") or name in ("CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER"):
         return False
-    return export_all or name in _PROGRAM_VARIABLES or name.startswith("LC_")
+    return export_all or name in _PROGRAM_VARIABLES + _STORE_VARIABLES or name.startswith("LC_")
 
 
 def given_environment(given: object) -> dict[str, str]:

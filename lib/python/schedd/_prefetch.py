@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import pickle
 import sys
 import threading
 from collections.abc import Callable
@@ -42,7 +41,7 @@ class Stages:
         marks = frame.marks
         thread = threading.get_ident()
         self.under_way[thread] = FORMAT
-        content = self._convert(pickle.loads(frame.pickled))
+        content = self._convert(frame.content)
         marks += (FORMAT, monotonic_ns())
         if self.collate_fn is not None:
             self.under_way[thread] = COLLATE

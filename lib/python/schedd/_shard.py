@@ -141,9 +141,9 @@ class Shard:
     ) -> Batches:
         """One epoch's batches or, after `load_state_dict`, the rest of one.
 
-        `batch_format` is "records", "raw", "numpy", "torch" or "pandas". `shuffle`, `seed` and
-        `epoch` default to the loaded state's, else to False, 0 and 0. `collate_fn` runs on up to
-        `prefetch_batches` batches at once, and then `finalize_fn` on one at a time.
+        `batch_format` is "records", "raw", "numpy", "torch", "pandas" or "arrow". `shuffle`,
+        `seed` and `epoch` default to the loaded state's, else to False, 0 and 0. `collate_fn` runs
+        on up to `prefetch_batches` batches at once, and then `finalize_fn` on one at a time.
         """
         options = Options(
             *(batch_size, batch_format, shuffle, seed, epoch, drop_last),
@@ -317,15 +317,19 @@ class Shard:
     def _open(
         self, options: Options, position: Position, cleanup: contextlib.ExitStack
     ) -> tuple[Prefetcher, int | None]:
-        form, convert = choose_format(options.batch_format)
+        is_parquet = self.handle["format"] == "parquet"
+        form, convert = choose_format(options.batch_format, is_parquet)
         worker, workers = turn_of_this_process()
         depth = options.prefetch_batches
-        feed = Feed(self.handle, position, form, (worker, workers), depth, options.preserve_order)
+        kind = _feed_for_parquet(form) if is_parquet else Feed
+        feed = kind(self.handle, position, form, (worker, workers), depth, options.preserve_order)
         cleanup.callback(feed.close)
         plan = feed.read_plan()
         self._take_note_of(plan, stacklevel=4)
         batches = None if plan.batches is None else len(range(worker, plan.batches, workers))
-        stages = Stages(convert, options.collate_fn, options.finalize_fn)
+        stages = Stages(
+            lambda content: convert(feed.unpack(content)), options.collate_fn, options.finalize_fn
+        )
         source = Prefetcher(feed, stages, batches, depth, options.preserve_order)
         cleanup.callback(source.stop)
         return source, batches
@@ -335,6 +339,17 @@ class Shard:
         self.padded_rows = plan.padded_rows
         if plan.warning and turn_of_this_process()[0] == 0:
             warnings.warn(f"dataset {self.dataset!r}: {plan.warning}", RuntimeWarning, stacklevel)
+
+
+def _feed_for_parquet(form: str) -> type[Feed]:
+    try:
+        from ._parquet_feed import ParquetFeed
+    except ImportError as error:
+        if form == "arrow":
+            raise BadInput(f"batch_format: this needs pyarrow and numpy: {error}") from None
+        # Then schedd-data has it decoded by a Python that can.
+        return Feed
+    return ParquetFeed
 
 
 def _loader_worker() -> Any:

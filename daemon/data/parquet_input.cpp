@@ -1,0 +1,103 @@
+#include "helper/parquet_input.h"
+
+#include "base/size.h"
+#include "helper/parquet_dataset.h"
+#include "stages/sifter.h"
+
+namespace schedd::helper {
+namespace {
+
+constexpr std::int64_t kBytesAhead = 64 * kMiB;
+
+}  // namespace
+
+template <typename Wait>
+auto ParquetInput::timed(Wait wait) {
+  const auto began = std::chrono::steady_clock::now();
+  auto result = wait();
+  figures_.transfer_time +=
+      duration_cast<std::chrono::microseconds>(std::chrono::steady_clock::now() - began);
+  return result;
+}
+
+void ParquetInput::push(const Segment& segment, const std::vector<data::SourceFile>& files,
+                        const Spans& groups, stages::Sink& sink) {
+  scan(
+      segment, [&](std::size_t number) { return parquet::View::with_footer(files[number]); },
+      groups, sink);
+}
+
+void ParquetInput::push(const Segment& segment, blocks::DatasetReader& reader, Span rows,
+                        stages::Sink& sink) {
+  const data::Index& index = reader.index();
+  std::vector<std::int64_t> files;
+  Spans groups;
+  while (rows.begin < rows.end) {
+    const GroupPlace group = group_at(index, block_with(index, rows.begin));
+    if (files.empty() || files.back() != group.file) {
+      files.push_back(group.file);
+      groups.push_back({group.number});
+    }
+    groups.back().end = group.number + 1;
+    rows.begin = group.rows.end;
+  }
+  const auto open = [&](std::size_t number) {
+    const ViewPointer view = view_of(reader, files[number]);
+    const Span footer = view->missing_of(footer_of(index, view->file()));
+    if (footer.begin < footer.end) view->fill(footer);
+    return view;
+  };
+  scan(segment, open, groups, sink);
+}
+
+void ParquetInput::scan(const Segment& segment, const Footers::Open& open, const Spans& groups,
+                        stages::Sink& sink) {
+  const Stage& read = segment.stages.front();
+  Footers footers(groups.size(), open, pool_);
+  helper_.begin_scan(parquet::columns_of(read.types, read.columns.value_or(Names())),
+                     std::span(segment.stages).subspan(1));
+  std::deque<std::pair<std::unique_ptr<Fetched>, std::int64_t>> ahead;
+  std::int64_t bytes_ahead = 0;
+  const auto push_first = [&] {
+    const auto& [content, group] = ahead.front();
+    push_group(*content, group, sink);
+    bytes_ahead -= content->bytes();
+    ahead.pop_front();
+  };
+  for (const Span wanted : groups) {
+    const ViewPointer view = timed([&] { return footers.next(); });
+    std::int64_t group = wanted.begin;
+    for (const parquet::Choice& choice : helper_.choose(*view, wanted)) {
+      figures_.read_bytes += size_of(choice.needed);
+      figures_.skipped_bytes += choice.skipped_bytes;
+      if (choice.is_read) {
+        ahead.emplace_back(std::make_unique<Fetched>(view, choice.needed, pool_), group);
+        bytes_ahead += ahead.back().first->bytes();
+      }
+      ++group;
+      while (ahead.size() > 1 &&
+             (bytes_ahead > kBytesAhead || std::ssize(ahead) > kThreadsForStore))
+        push_first();
+    }
+  }
+  while (!ahead.empty()) push_first();
+}
+
+void ParquetInput::push_group(const Fetched& content, std::int64_t group, stages::Sink& sink) {
+  timed([&] {
+    for (const auto& arrival : content.arrivals()) arrival.get();
+    return true;
+  });
+  helper_.begin_reading(content.view(), group);
+  const Names no_header;
+  while (const std::optional<parquet::Scanned> scanned = helper_.read()) {
+    if (scanned->terms) dynamic_cast<stages::Sifter&>(sink).take_terms(*scanned->terms);
+    if (scanned->rows.size() == 0) continue;
+    sink.take({scanned->rows, no_header, [&](std::size_t row) {
+                 return fmt::format("{}, row {}", content.view().file().path,
+                                    scanned->numbers.at(row) + 1);
+               }});
+  }
+}
+
+}  // namespace schedd::helper

@@ -1,0 +1,154 @@
+#include "helper/parquet_orders.h"
+
+#include "base/size.h"
+
+namespace schedd::helper {
+namespace {
+
+constexpr std::int64_t kSlicesInOrder = 8;
+constexpr std::int64_t kBytesAhead = 64 * kMiB;
+
+template <typename Make>
+std::shared_ptr<const Fetched> shared_in(std::map<std::int64_t, std::weak_ptr<const Fetched>>& all,
+                                         std::int64_t key, Make make) {
+  if (auto known = all[key].lock()) return known;
+  std::erase_if(all, [](const auto& entry) { return entry.second.expired(); });
+  std::shared_ptr<const Fetched> made = make();
+  all[key] = made;
+  return made;
+}
+
+}  // namespace
+
+data::Pickle ParquetOrder::pickle() const {
+  data::Pickle order;
+  order.begin_tuple();
+  order.begin_list();
+  order.append(steps);
+  order.end_list();
+  order.begin_list();
+  for (const std::int64_t size : sizes) order.integer(size);
+  order.end_list();
+  order.end_tuple();
+  return order;
+}
+
+ParquetOrders::ParquetOrders(blocks::DatasetReader& reader, const shards::Order& order,
+                             RowStream::NextSpan next_span, Timeline& timeline)
+    : reader_(reader),
+      index_(reader.index()),
+      order_(order),
+      next_span_(std::move(next_span)),
+      timeline_(timeline),
+      pool_(reader.is_in_store() ? kThreadsForStore : useful_threads()) {}
+
+std::int64_t ParquetOrders::rows_in_order() const {
+  return index_.summary().rows * kSlicesInOrder / index_.summary().slices + 1;
+}
+
+/// The first step must not be the last, or more of its positions might still come.
+bool ParquetOrders::is_far_enough_ahead() const {
+  if (steps_.size() < 2) return false;
+  return steps_.back().window.shuffle || std::ssize(steps_) >= kThreadsForStore ||
+         bytes_ahead_ >= kBytesAhead;
+}
+
+void ParquetOrders::plan() {
+  while (!is_far_enough_ahead()) {
+    if (unplanned_.begin == unplanned_.end) {
+      const std::optional<Span> next = next_span_();
+      if (!next) return;
+      unplanned_ = *next;
+    }
+    const Span latest = steps_.empty() ? Span() : steps_.back().window.positions;
+    if (unplanned_.begin < latest.begin || unplanned_.begin >= latest.end)
+      add_step(unplanned_.begin);
+    const std::int64_t end = std::min(unplanned_.end, steps_.back().window.positions.end);
+    steps_.back().wanted.push_back({std::exchange(unplanned_.begin, end), end});
+  }
+}
+
+void ParquetOrders::add_step(std::int64_t position) {
+  Step step{order_.window_at(position)};
+  for (const std::int64_t number : step.window.slices) {
+    const data::Slice slice = index_.slice(number);
+    if (slice.rows == 0) continue;
+    // A window has one run of slices from each of its row groups.
+    if (step.pieces.empty() || step.pieces.back().group.block != slice.block) {
+      step.pieces.push_back(fetch(group_at(index_, slice.block), {slice.rows_before}));
+      step.bytes += step.pieces.back().content->bytes();
+    }
+    step.pieces.back().rows.end = slice.rows_before + slice.rows;
+  }
+  if (!step.window.shuffle) step.window.positions = step.pieces.at(0).group.rows;
+  bytes_ahead_ += step.bytes;
+  steps_.push_back(std::move(step));
+}
+
+ParquetOrders::Piece ParquetOrders::fetch(const GroupPlace& group, Span rows) {
+  Piece piece{group, rows};
+  piece.footer = shared_in(footers_, group.file, [&] {
+    const ViewPointer view = view_of(reader_, group.file);
+    return std::make_shared<Fetched>(view, Spans{footer_of(index_, view->file())}, pool_);
+  });
+  piece.content = shared_in(contents_, group.block, [&] {
+    return std::make_shared<Fetched>(piece.footer->shared_view(), Spans{group.bytes}, pool_);
+  });
+  return piece;
+}
+
+void ParquetOrders::write_step(Step& step, Span positions, ParquetOrder& order) {
+  data::Pickle& out = order.steps;
+  out.begin_tuple();
+  if (std::exchange(step.has_begun, true) && step.window.shuffle) {
+    out.none();
+  } else {
+    out.begin_list();
+    for (const Piece& piece : step.pieces) {
+      for (const auto& fetched : {piece.footer, piece.content}) {
+        for (const auto& arrival : fetched->arrivals()) {
+          timeline_.await_transfer(arrival);
+          arrival.get();
+        }
+        order.fetched.push_back(fetched);
+      }
+      const Span rows = step.window.shuffle ? piece.rows : positions;
+      out.begin_tuple();
+      piece.content->view().write_to(out);
+      out.integer(piece.group.number);
+      out.integer(rows.begin - piece.group.rows.begin);
+      out.integer(rows.end - rows.begin);
+      out.end_tuple();
+    }
+    out.end_list();
+  }
+  std::string picks;
+  for (std::int64_t at = positions.begin; step.window.shuffle && at < positions.end; ++at)
+    data::append_raw(picks, step.window.row_at(at));
+  step.window.shuffle ? out.bytes(picks) : out.none();
+  out.end_tuple();
+}
+
+void ParquetOrders::take(std::int64_t count, ParquetOrder& order) {
+  while (count > 0) {
+    if (!is_far_enough_ahead()) {
+      timeline_.enter(LoadStage::production_wait);
+      plan();
+    }
+    timeline_.enter(LoadStage::batching);
+    if (steps_.empty()) return;
+    Step& step = steps_.front();
+    Span& span = step.wanted.front();
+    const std::int64_t rows = std::min(count, span.end - span.begin);
+    write_step(step, {span.begin, span.begin + rows}, order);
+    span.begin += rows;
+    order.rows += rows;
+    count -= rows;
+    if (span.begin == span.end) step.wanted.pop_front();
+    if (!step.wanted.empty()) continue;
+    bytes_ahead_ -= step.bytes;
+    steps_.pop_front();
+  }
+}
+
+}  // namespace schedd::helper

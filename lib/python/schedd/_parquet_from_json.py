@@ -1,0 +1,188 @@
+"""JSON Lines as an Arrow table, whose columns have the types that are known, or else their own."""
+
+from __future__ import annotations
+
+import base64
+import io
+import json
+import re
+import uuid
+from collections.abc import Iterator
+from importlib import import_module
+from typing import Any
+
+from ._errors import BadInput
+from ._parquet_types import (
+    bare,
+    conform,
+    is_bytes,
+    is_list,
+    is_text,
+    is_uuid,
+    lists_in,
+    with_leaves,
+)
+from ._pyarrow import Array, Field, Table, Type, kinds, pa, pc, whole
+
+_arrow_json: Any = import_module("pyarrow.json")
+
+_EXACT_IN_DOUBLE = 2**53
+_PUNCTUATION = re.compile(r"\s*[{:,]\s*")
+
+
+def parse(lines: bytes, known: dict[str, Field], made_text: set[str]) -> Table:
+    """In the columns of `made_text`, a value of another kind becomes its JSON as text."""
+    first = json.loads(lines[: lines.index(b"\n")], parse_int=str)
+    written = {name: with_leaves(field.type, _as_written) for name, field in known.items()}
+    try:
+        table = _read(lines, written)
+    except BadInput:
+        if not made_text:
+            raise
+        lines = b"".join(_with_text(line.decode(), made_text) for line in lines.splitlines())
+        table = _read(lines, written)
+    guessed = {f.name: table[f.name] for f in table.schema if f.name not in known}
+    better = {name: _better_type(name, whole(column), lines) for name, column in guessed.items()}
+    if any(better[name] != column.type for name, column in guessed.items()):
+        table = _read(lines, {**written, **better})
+
+    names = list(dict.fromkeys([*first, *table.schema.names]))
+    arrays = [_restored(whole(table[name]), known.get(name)) for name in names]
+    fields = [
+        pa.field(
+            name, array.type, name not in known or known[name].nullable or array.null_count > 0
+        )
+        for name, array in zip(names, arrays)
+    ]
+    if not fields:
+        raise BadInput("the records have no columns, so they cannot be written as Parquet")
+    return pa.Table.from_arrays(arrays, schema=pa.schema(fields))
+
+
+def mixture_in(column: str, one: object, other: object) -> BadInput:
+    return BadInput(
+        f"the column {column!r} holds both {one} and {other} values, and in Parquet has one type; "
+        "to write them all as text, declare it 'string' in 'types'"
+    )
+
+
+def _read(lines: bytes, types: dict[str, Type]) -> Table:
+    try:
+        return _arrow_json.read_json(
+            io.BytesIO(lines),
+            _arrow_json.ReadOptions(use_threads=False, block_size=len(lines) + 1),
+            _arrow_json.ParseOptions(explicit_schema=pa.schema(types)),
+        )
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
+        found = re.search(r"Column\(/?(.*)\) changed from (\w+) to (\w+)", str(error))
+        if found and not found[1]:
+            raise BadInput("a record is not a JSON object, so it has no columns") from None
+        if found:
+            raise mixture_in(*found.groups()) from None
+        why = re.sub(r" in row \d+", "", str(error))
+        raise BadInput(f"{_blame(lines, types)} cannot be written as Parquet: {why}") from None
+
+
+def _blame(lines: bytes, types: dict[str, Type]) -> str:
+    """Arrow does not say which column a value failed to fit."""
+    for name, kind in types.items():
+        options = _arrow_json.ParseOptions(pa.schema({name: kind}), None, "ignore")
+        try:
+            reading = _arrow_json.ReadOptions(use_threads=False, block_size=len(lines) + 1)
+            _arrow_json.read_json(io.BytesIO(lines), reading, options)
+        except pa.ArrowException:
+            return f"the column {name!r}"
+    return "a record"
+
+
+def _as_written(kind: Type) -> Type:
+    if kinds.is_duration(kind):
+        return pa.int64()
+    if kinds.is_floating(kind):
+        return pa.float64()
+    if kinds.is_temporal(kind) or is_bytes(kind) or is_uuid(kind) or is_text(kind):
+        return pa.string()
+    return kind
+
+
+def _restored(array: Array, field: Field | None) -> Array:
+    if field is None:
+        return array
+    try:
+        return conform(array, field.type, _from_written)
+    except (pa.ArrowException, ValueError) as error:
+        raise BadInput(
+            f"the column {field.name!r} has a value that is no {field.type}: {error}"
+        ) from None
+
+
+def _from_written(array: Array, kind: Type) -> Array:
+    if is_uuid(kind):
+        values = [None if text is None else uuid.UUID(text).bytes for text in array.to_pylist()]
+        return pa.ExtensionArray.from_storage(kind, pa.array(values, kind.storage_type))
+    if is_bytes(kind):
+        texts = array.to_pylist()
+        return pa.array(
+            [t if t is None else base64.b64decode(t, validate=True) for t in texts], kind
+        )
+    if kinds.is_time(kind):
+        instants = pc.binary_join_element_wise("1970-01-01T", array, "")
+        return instants.cast(pa.timestamp(kind.unit)).cast(kind)
+    converted = array.cast(kind)
+    if kinds.is_floating(kind):
+        infinite = [pc.sum(pc.is_inf(a.cast(pa.float64()))).as_py() for a in (array, converted)]
+        if infinite[0] != infinite[1]:
+            raise ValueError("it is too large")
+    return converted
+
+
+def _better_type(name: str, array: Array, lines: bytes) -> Type:
+    """Arrow takes some text for timestamps, and rounds the integers that it takes for floats."""
+    kind = with_leaves(array.type, lambda leaf: pa.string() if kinds.is_timestamp(leaf) else leaf)
+    if not _has_huge_floats(array):
+        return kind
+    values = [json.loads(line).get(name) for line in lines.splitlines()]
+    numbers = list(_numbers_in(values))
+    if all(isinstance(number, int) and 0 <= number < 2**64 for number in numbers):
+        return with_leaves(kind, lambda leaf: pa.uint64() if kinds.is_floating(leaf) else leaf)
+    for number in numbers:
+        if isinstance(number, int) and (number.bit_length() > 1023 or float(number) != number):
+            raise BadInput(
+                f"the column {name!r} holds {number}, which a float would round, and fits no "
+                "64-bit integer; declare it 'string' or 'decimal(38, 0)' in 'types'"
+            )
+    return kind
+
+
+def _has_huge_floats(array: Array) -> bool:
+    array = bare(array)
+    if kinds.is_struct(array.type):
+        return any(map(_has_huge_floats, array.flatten()))
+    if is_list(array.type):
+        return _has_huge_floats(lists_in(array)[1])
+    is_float = kinds.is_floating(array.type)
+    return bool(is_float and (pc.max(pc.abs(array)).as_py() or 0) >= _EXACT_IN_DOUBLE)
+
+
+def _numbers_in(value: object) -> Iterator[int | float]:
+    if isinstance(value, (list, dict)):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _numbers_in(item)
+    elif isinstance(value, (int, float)) and not isinstance(value, bool):
+        yield value
+
+
+def _with_text(line: str, columns: set[str]) -> bytes:
+    """Every value stays as it was written, which parsing and dumping would not see to."""
+    decoder = json.JSONDecoder(parse_int=float)
+    parts = []
+    at = 0
+    while (gap := _PUNCTUATION.match(line, at)) and line.startswith('"', gap.end()):
+        name, after = decoder.raw_decode(line, gap.end())
+        start = len(line) - len(line[after:].lstrip(" \t:"))
+        value, end = decoder.raw_decode(line, start)
+        text = line[start:end]
+        is_other = name in columns and value is not None and not isinstance(value, str)
+        parts += [line[at:start], json.dumps(text) if is_other else text]
+        at = end
+    return "".join([*parts, line[at:], "\n"]).encode()

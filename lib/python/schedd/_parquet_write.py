@@ -1,0 +1,112 @@
+"""Writes a Parquet file whose schema is known only once all its records have been seen."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+from ._errors import BadInput
+from ._parquet_files import File, Files, Source
+from ._parquet_from_json import mixture_in, parse
+from ._parquet_survey import Survey
+from ._parquet_types import is_declared, is_text, unify, unpack
+from ._pyarrow import Schema, Table, kinds, pa, pq
+
+_GROUP_BYTES = 64 * 1024 * 1024
+_GROUP_ROWS = 1024 * 1024
+
+
+class _Output:
+    """Gathers tables of one schema into row groups."""
+
+    def __init__(self, path: bytes, schema: Schema) -> None:
+        self.schema = schema
+        self._file = pa.OSFile(path, "wb")
+        try:
+            self._writer: Any = pq.ParquetWriter(self._file, schema, write_page_checksum=True)
+        except pa.ArrowNotImplementedError as error:
+            raise BadInput(f"these records cannot be written as Parquet: {error}") from None
+        self._waiting: list[Table] = []
+        self._bytes = self._rows = 0
+
+    def add(self, table: Table) -> None:
+        self._waiting.append(table)
+        self._bytes += table.nbytes
+        self._rows += table.num_rows
+        if self._bytes >= _GROUP_BYTES or self._rows >= _GROUP_ROWS:
+            self._flush()
+
+    def close(self) -> None:
+        self._flush()
+        self._writer.close()
+        self._file.close()
+
+    def _flush(self) -> None:
+        if self._rows > 0:
+            self._writer.write_table(pa.concat_tables(self._waiting), row_group_size=self._rows)
+        self._waiting = []
+        self._bytes = self._rows = 0
+
+
+def for_writing(field: Any) -> Any:
+    """Each part finds its categories in its own order, so that order means nothing."""
+    kind = field.type
+    if kinds.is_dictionary(kind):
+        kind = pa.dictionary(kind.index_type, kind.value_type)
+    return pa.field(field.name, kind, field.nullable)
+
+
+def rewrite(sources: list[Source], schema: Schema, path: bytes) -> None:
+    """Joins the files into one with this schema."""
+    files = Files(schema)
+    output = _Output(path, schema)
+    for source in sources:
+        file = File(source)
+        for group in range(file.footer.num_row_groups):
+            for table in files.read(file, group, schema):
+                output.add(table)
+    output.close()
+
+
+class Writer:
+    """Starts another file beside `path` whenever the schema changes, and joins them at the end."""
+
+    def __init__(self, path: bytes, types: list[tuple[str, str]]) -> None:
+        self._path = path
+        self._known = {name: for_writing(unpack(name, text)) for name, text in types}
+        self._made_text = {
+            name for name, text in types if is_declared(text) and is_text(self._known[name].type)
+        }
+        self._stretches: list[bytes] = []
+        self._output: _Output | None = None
+        self._types: dict[str, Any] = {}
+
+    def add(self, lines: bytes) -> None:
+        table = parse(lines, self._known, self._made_text)
+        if self._output is None or table.schema != self._output.schema:
+            self._check_fits(table.schema)
+            self._close_stretch()
+            self._stretches.append(b"%s.%d" % (self._path, len(self._stretches)))
+            self._output = _Output(self._stretches[-1], table.schema)
+        self._output.add(table)
+
+    def finish(self) -> None:
+        self._close_stretch()
+        if len(self._stretches) == 1:
+            return os.rename(self._stretches[0], self._path)
+        sources = [Source(p, b"this part", os.path.getsize(p), "", True) for p in self._stretches]
+        survey = Survey(is_strict=False)
+        for source in sources:
+            survey.add(source, len(source.own_path))
+        rewrite(sources, pa.schema(map(for_writing, survey.fields())), self._path)
+
+    def _check_fits(self, schema: Schema) -> None:
+        for field in schema:
+            before = self._types.get(field.name, pa.null())
+            self._types[field.name] = unify(before, field.type)
+            if self._types[field.name] is None:
+                raise mixture_in(field.name, before, field.type)
+
+    def _close_stretch(self) -> None:
+        if self._output is not None:
+            self._output.close()
