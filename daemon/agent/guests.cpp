@@ -39,7 +39,9 @@ Environment environment_of(const process::Account& account, const Path& own, Env
   for (const char* name : {"TMPDIR", "SCHEDD_COPIES_DIR"}) env.erase(name);
   // The agent's credentials are not theirs.
   std::erase_if(env, [](const auto& variable) {
-    return variable.first.starts_with(kStoreVariablePrefix) && !locates_store(variable.first);
+    const std::string& name = variable.first;
+    return name.starts_with(kStoreVariablePrefix) && !locates_store(name) &&
+           name != "AWS_CA_BUNDLE";
   });
   env["HOME"] = account.home;
   env["USER"] = env["LOGNAME"] = account.name;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 
 #include "base/text.h"
 #include "model/store_names.h"
@@ -35,6 +36,15 @@ void add_rendezvous(Environment& env, const GangLaunch& gang) {
   // Gloo would listen at the host name's address, which Debian and Ubuntu map to loopback.
   if (const auto interface = net::interface_of(gang.own_address)) {
     env.try_emplace("GLOO_SOCKET_IFNAME", *interface);
+  }
+}
+
+void inherit(Environment& env, const Environment& inherited) {
+  std::set<StoreFamily> given;
+  for (const auto& [name, value] : env) given.insert(store_family_of(name));
+  given.erase(StoreFamily::none);
+  for (const auto& variable : inherited) {
+    if (!given.contains(store_family_of(variable.first))) env.insert(variable);
   }
 }
 
@@ -100,11 +110,7 @@ void complete(Launch& launch, const RankKey& key, const Surroundings& surroundin
               const Folder& folder, const client::Head& head) {
   const Environment& inherited = surroundings.env;
   Environment& env = launch.env;
-  const bool has_identity = std::ranges::any_of(
-      env, [](const auto& variable) { return is_store_identity(variable.first); });
-  for (const auto& variable : inherited) {
-    if (!has_identity || !is_store_identity(variable.first)) env.insert(variable);
-  }
+  inherit(env, inherited);
   if (launch.cwd.empty() && !launch.upload) launch.cwd = inherited.at("HOME");
   env["PWD"] = launch.cwd;
   head.name_in(env);

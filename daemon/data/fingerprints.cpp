@@ -142,7 +142,8 @@ std::int64_t fingerprint_of(const Segment& segment, const JobSpec& job, const Pa
     fold_into(fingerprint, job.cwd);
     for (const auto& [name, value] : job.env) {
       // Temporary credentials change from one run to the next.
-      if (!is_store_identity(name)) fold_into(fingerprint, join({name, value}, "="));
+      if (store_family_of(name) != StoreFamily::identity)
+        fold_into(fingerprint, join({name, value}, "="));
     }
   }
   return fingerprint;

@@ -54,7 +54,8 @@ std::vector<PartFile> OutputFolder::parts() const {
   return parts;
 }
 
-std::vector<data::SourceFile> OutputFolder::keep_only(const std::vector<PartFile>& parts) const {
+std::vector<data::SourceFile> OutputFolder::keep_only(const std::vector<PartFile>& parts,
+                                                      const SizeOf& size_as_written) const {
   clear_remains();
   std::map<std::string, data::SourceFile> found;
   each_entry([&](Entry entry) {
@@ -64,8 +65,8 @@ std::vector<data::SourceFile> OutputFolder::keep_only(const std::vector<PartFile
   for (const PartFile& part : parts) {
     const std::string name = part_name(part.index, write_);
     auto entry = found.extract(name);
-    // An earlier attempt to close the folder may have given a part of Parquet another schema.
-    if (!entry || (entry.mapped().size != part.size && !write_.target.is_parquet)) {
+    if (!entry ||
+        (entry.mapped().size != part.size && size_as_written(entry.mapped()) != part.size)) {
       fail(ErrorCode::failed,
            "{}/{} is missing or has changed since it was written; the folder must be one that all "
            "nodes share, and running the pipeline again writes what it lacks",

@@ -29,6 +29,8 @@ class NewPart {
 
 class OutputFolder {
  public:
+  using SizeOf = std::function<std::int64_t(const data::SourceFile&)>;
+
   static std::unique_ptr<OutputFolder> of(const Stage& write);
   virtual ~OutputFolder() = default;
 
@@ -40,7 +42,9 @@ class OutputFolder {
   virtual std::unique_ptr<NewPart> new_part(const std::string& name) const = 0;
 
   /// Checks that these parts are there, removes all others, and returns them as files to read.
-  std::vector<data::SourceFile> keep_only(const std::vector<PartFile>& parts) const;
+  /// `size_as_written` is asked about one that has another size now.
+  std::vector<data::SourceFile> keep_only(const std::vector<PartFile>& parts,
+                                          const SizeOf& size_as_written) const;
   virtual void mark_success() const = 0;
 
  protected:

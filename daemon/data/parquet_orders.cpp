@@ -1,11 +1,14 @@
 #include "helper/parquet_orders.h"
 
 #include "base/size.h"
+#include "process/self.h"
 
 namespace schedd::helper {
 namespace {
 
 constexpr std::int64_t kSlicesInOrder = 8;
+constexpr std::size_t kFootersKept = 256;
+constexpr std::int64_t kFooterBytesKept = 64 * kMiB;
 constexpr std::int64_t kBytesAhead = 64 * kMiB;
 
 template <typename Make>
@@ -40,7 +43,10 @@ ParquetOrders::ParquetOrders(blocks::DatasetReader& reader, const shards::Order&
       order_(order),
       next_span_(std::move(next_span)),
       timeline_(timeline),
-      pool_(reader.is_in_store() ? kThreadsForStore : useful_threads()) {}
+      pool_(reader.is_in_store() ? kThreadsForStore : useful_threads()) {
+  // Each file that is fetched takes a descriptor, and a batch may draw on very many.
+  process::raise_open_file_limit();
+}
 
 std::int64_t ParquetOrders::rows_in_order() const {
   return index_.summary().rows * kSlicesInOrder / index_.summary().slices + 1;
@@ -85,11 +91,22 @@ void ParquetOrders::add_step(std::int64_t position) {
   steps_.push_back(std::move(step));
 }
 
+std::shared_ptr<const Fetched> ParquetOrders::keep_footer(std::shared_ptr<const Fetched> footer) {
+  footer_bytes_ += footer->bytes();
+  latest_footers_.push_back(footer);
+  while (latest_footers_.size() > kFootersKept || footer_bytes_ > kFooterBytesKept) {
+    footer_bytes_ -= latest_footers_.front()->bytes();
+    latest_footers_.pop_front();
+  }
+  return footer;
+}
+
 ParquetOrders::Piece ParquetOrders::fetch(const GroupPlace& group, Span rows) {
   Piece piece{group, rows};
   piece.footer = shared_in(footers_, group.file, [&] {
     const ViewPointer view = view_of(reader_, group.file);
-    return std::make_shared<Fetched>(view, Spans{footer_of(index_, view->file())}, pool_);
+    return keep_footer(
+        std::make_shared<Fetched>(view, Spans{footer_of(index_, view->file())}, pool_));
   });
   piece.content = shared_in(contents_, group.block, [&] {
     return std::make_shared<Fetched>(piece.footer->shared_view(), Spans{group.bytes}, pool_);

@@ -52,6 +52,7 @@ class ParquetOrders {
   bool is_far_enough_ahead() const;
   void plan();
   void add_step(std::int64_t position);
+  std::shared_ptr<const Fetched> keep_footer(std::shared_ptr<const Fetched> footer);
   Piece fetch(const GroupPlace& group, Span rows);
   void write_step(Step& step, Span positions, ParquetOrder& order);
 
@@ -66,6 +67,9 @@ class ParquetOrders {
   /// By file, and by block.
   std::map<std::int64_t, std::weak_ptr<const Fetched>> footers_;
   std::map<std::int64_t, std::weak_ptr<const Fetched>> contents_;
+  /// A shuffle comes back to a file for each of its row groups.
+  std::deque<std::shared_ptr<const Fetched>> latest_footers_;
+  std::int64_t footer_bytes_ = 0;
   /// Last, so that what it has not begun is dropped before anything waits for it.
   ThreadPool pool_;
 };

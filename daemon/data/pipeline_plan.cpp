@@ -10,10 +10,10 @@
 #include "helper/fingerprints.h"
 #include "helper/invocation.h"
 #include "helper/output_folder.h"
+#include "helper/parquet_checks.h"
 #include "helper/pipeline_sources.h"
 #include "helper/publish.h"
 #include "model/limits.h"
-#include "parquet/helper.h"
 #include "pipeline/optimiser.h"
 #include "pipeline/plan_view.h"
 #include "pipeline/records_check.h"
@@ -110,6 +110,8 @@ class Compiler {
         stage.target.folder = output_of(stage);
     }
     pipeline::Graph graph(written_.stages);
+    for (const int step : has_guessed_ ? std::vector<int>() : graph.in_order())
+      check_against_types(graph.at(step).stage, parquet_, written_.warnings);
     const bool optimises = !keys_.is_on("no_optimise");
     if (optimises) pipeline::optimise(graph);
 
@@ -132,7 +134,7 @@ class Compiler {
 
   std::vector<SourcePartition> partitions_for(Stage& stage) {
     try {
-      return plan_reading(stage, folder_, head_, written_.warnings);
+      return plan_reading(stage, folder_, head_, parquet_, written_.warnings);
     } catch (const Error& error) {
       // With a format, the input was found, and is wrong wherever the plan runs.
       if (!is_lenient_ || stage.output) throw;
@@ -165,14 +167,6 @@ class Compiler {
           absolute_path(is_store_url(typed) ? typed : (folder_ / with_home(typed)).native()));
     } catch (const Error& error) {
       pipeline::refuse(stage, error.what());
-    }
-  }
-
-  static void check_types(const Stage& write) {
-    try {
-      parquet::Helper(write.target.folder).check_types(parquet::columns_of(write.types, {}));
-    } catch (const Error& error) {
-      pipeline::refuse(write, error.what());
     }
   }
 
@@ -233,7 +227,6 @@ class Compiler {
 
   std::vector<PartFile> look_at_output(const Stage& write) const {
     check_is_apart(write);
-    if (write.target.is_parquet && !has_guessed_) check_types(write);
     try {
       return write.target.folder.empty() ? std::vector<PartFile>()
                                          : OutputFolder::of(write)->parts();
@@ -259,6 +252,7 @@ class Compiler {
 
   wire::Keys keys_;
   blocks::HeadLink head_;
+  parquet::Helper parquet_{"this plan"};
   bool is_lenient_;
   bool has_guessed_ = false;
   /// Where relative paths start, and the folder to upload, if any.

@@ -141,8 +141,7 @@ Cuts cut_text(FoundFiles& found, const data::TextHints& hints, std::int64_t size
 
 /// Between row groups. It gives the stage its columns and their types too.
 Cuts cut_parquet(std::vector<SourceFile>& files, Stage& stage, std::int64_t size,
-                 std::vector<std::string>& warnings) {
-  parquet::Helper helper(files.front().path);
+                 parquet::Helper& helper, std::vector<std::string>& warnings) {
   const ParquetSurvey survey = survey_parquet(files, helper);
   warnings.insert(warnings.end(), survey.schema.warnings.begin(), survey.schema.warnings.end());
   stage.columns.emplace();
@@ -197,6 +196,7 @@ std::vector<SourcePartition> partitions_of(const FoundFiles& found, const Readin
 }
 
 std::vector<SourcePartition> plan_files(Stage& stage, const process::Path& folder,
+                                        parquet::Helper& helper,
                                         std::vector<std::string>& warnings) {
   Reading& reading = stage.reading;
   const data::TextHints hints = hints_of(stage);
@@ -223,7 +223,7 @@ std::vector<SourcePartition> plan_files(Stage& stage, const process::Path& folde
   const std::int64_t size = reading.partition_size.value_or(kUsualPartitionBytes);
   return partitions_of(found, reading,
                        found.format == Format::parquet
-                           ? cut_parquet(found.files, stage, size, warnings)
+                           ? cut_parquet(found.files, stage, size, helper, warnings)
                            : cut_text(found, hints, size));
 }
 
@@ -319,10 +319,10 @@ std::string with_keys_for_flags(std::string message) {
 }
 
 std::vector<SourcePartition> plan_reading(Stage& stage, const process::Path& folder,
-                                          blocks::HeadLink& head,
+                                          blocks::HeadLink& head, parquet::Helper& helper,
                                           std::vector<std::string>& warnings) {
   try {
-    return stage.reading.dataset.empty() ? plan_files(stage, folder, warnings)
+    return stage.reading.dataset.empty() ? plan_files(stage, folder, helper, warnings)
                                          : plan_dataset(stage, head);
   } catch (const Error& error) {
     fail(error.code(), "{}: {}", stage.place, with_keys_for_flags(error.what()));

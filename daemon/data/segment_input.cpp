@@ -103,7 +103,8 @@ void SegmentInput::add_figures_to(PartitionResult& result) {
   result.read_bytes = figures.read_bytes;
   result.skipped_bytes = figures.skipped_bytes;
   result.transfer_us =
-      (std::exchange(transfer_time_, {}) + figures.transfer_time + s3::take_time_waited()).count();
+      (std::exchange(transfer_time_, {}) + figures.transfer_time + s3::Waiting::take_total())
+          .count();
 }
 
 template <typename Step>
@@ -209,7 +210,7 @@ void SegmentInput::push_dataset(const Segment& segment, Span rows, stages::Sink&
        rows.begin += std::ssize(batch), timeline.restart(LoadStage::batching)) {
     batch = {};
     stream.take(rows.end - rows.begin, batch, kBatchBytes);
-    transfer_time_ += timeline.time_in(LoadStage::data_transfer);
+    if (reader.is_in_store()) transfer_time_ += timeline.time_in(LoadStage::data_transfer);
     ensure(batch.size() > 0, "a dataset has the rows that were planned");
     sink.take({batch, header, [&](std::size_t row) {
                  return fmt::format("row {} of dataset {}", rows.begin + row + 1, key.name);

@@ -163,7 +163,13 @@ class FolderClosing : public stages::Sink {
     const Stage& write = segment_.stages.back();
     const auto folder = OutputFolder::of(write);
     as_part_of(segment_, [&] {
-      std::vector<data::SourceFile> parts = folder->keep_only(work_.parts);
+      std::vector<data::SourceFile> parts =
+          folder->keep_only(work_.parts, [&](const data::SourceFile& part) {
+            // An earlier attempt to close the folder may have given it another schema.
+            return write.target.is_parquet
+                       ? helper_.size_as_written(*parquet::View::with_footer(part))
+                       : part.size;
+          });
       if (write.target.is_parquet) {
         const Temporary scratch(work_);
         process::make_private_directory(scratch.path());

@@ -63,6 +63,12 @@ Pickle list_of(const Items& items) {
       items, [](const auto& item) -> const auto& { return item; });
 }
 
+template <typename Argument>
+std::string path_in(const Argument& argument) {
+  if constexpr (std::is_same_v<Argument, View>) return argument.file().path;
+  return "";
+}
+
 Pickle none() {
   Pickle value;
   value.none();
@@ -131,7 +137,14 @@ void write_to(Pickle& pickle, const Columns& columns) {
 template <typename... Arguments>
 Parts Helper::call(std::string_view method, const Arguments&... arguments) {
   if (!process_ || !process_->is_running()) process_.emplace(subject_);
-  return process_->call(tuple_of(method, arguments...));
+  if (method != "read") in_hand_ = (std::string() + ... + path_in(arguments));
+  try {
+    return process_->call(tuple_of(method, arguments...));
+  } catch (const Error& error) {
+    // A crash, unlike a refusal, does not say where it was.
+    if (error.code() != ErrorCode::failed || in_hand_.empty()) throw;
+    fail(error.code(), "{}: {}", printable(in_hand_), error.what());
+  }
 }
 
 void Helper::begin_survey(bool is_strict) {
@@ -146,7 +159,9 @@ std::vector<RowGroup> Helper::survey(const View& view) {
 Schema Helper::end_survey() {
   const Parts parts = call("end_survey");
   Schema schema;
-  if (!parts.at(0).empty()) schema.warnings.push_back(printable(parts[0]));
+  for (const std::string_view line : split(parts.at(0), '\n')) {
+    if (!line.empty()) schema.warnings.push_back(printable(line));
+  }
   for (std::size_t at = 1; at < parts.size(); at += 3) {
     schema.columns.push_back(
         {.name = parts[at], .type = data::Type::json, .arrow_type = parts.at(at + 2)});
@@ -219,6 +234,10 @@ std::optional<Scanned> Helper::read() {
   return scanned;
 }
 
+std::string Helper::spell(const data::Column& column, std::string_view moment) {
+  return call("spell", Columns{column}, moment).at(0);
+}
+
 void Helper::check_types(const Columns& columns) {
   call("check_types", columns);
 }
@@ -237,6 +256,10 @@ void Helper::end_writing() {
 
 bool Helper::has_schema(const View& view, const Columns& columns) {
   return numbers_in<std::int64_t>(call("has_schema", view, columns).at(0)).at(0) != 0;
+}
+
+std::int64_t Helper::size_as_written(const View& view) {
+  return numbers_in<std::int64_t>(call("size_as_written", view).at(0)).at(0);
 }
 
 void Helper::rewrite(const View& view, const Columns& columns, const process::Path& path) {

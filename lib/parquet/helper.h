@@ -69,6 +69,8 @@ class Helper {
   /// Unset at the end of the group.
   std::optional<Scanned> read();
 
+  /// A time as a person has written it, in the JSON form of the column's type.
+  std::string spell(const data::Column& column, std::string_view moment);
   void check_types(const Columns& columns);
   /// It may use other names that start with the path.
   void begin_writing(const process::Path& path, const Columns& known);
@@ -76,12 +78,16 @@ class Helper {
   void end_writing();
   bool has_schema(const View& view, const Columns& columns);
   void rewrite(const View& view, const Columns& columns, const process::Path& path);
+  /// Before any rewrite.
+  std::int64_t size_as_written(const View& view);
 
  private:
   template <typename... Arguments>
   Parts call(std::string_view method, const Arguments&... arguments);
 
   std::string subject_;
+  /// The file that the helper was last given, if that is what it works on.
+  std::string in_hand_;
   std::optional<Process> process_;
 };
 

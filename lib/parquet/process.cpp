@@ -27,8 +27,9 @@ const std::initializer_list<std::pair<std::string_view, std::string_view>> kPack
 /// The package comes down the socket, so that it is always this program's own version. pyarrow
 /// would load pandas if it could, which takes longer than all the rest.
 constexpr const char* kBootstrap = R"python(
-import importlib.util, pickle, sys
+import sys
 sys.path = [folder for folder in sys.path if folder]
+import importlib.util, pickle
 requests, answers = open(3, "rb"), open(3, "wb", closefd=False)
 sources = pickle.loads(requests.read(int.from_bytes(requests.read(8), "little")))
 class Package:

@@ -24,18 +24,29 @@ std::set<std::string> set_of(const Names& names) {
   return {names.begin(), names.end()};
 }
 
+/// A type must not be forced on values of that column that have none.
+ColumnTypes joined_types(const Records& some, const Records& more) {
+  ColumnTypes all;
+  for (const auto& [own, other] : {std::pair(&some, &more), std::pair(&more, &some)}) {
+    for (const auto& [column, type] : own->types) {
+      const bool lacks_it = other->columns && std::ranges::count(*other->columns, column) == 0;
+      if (!lacks_it && !other->types.contains(column)) continue;
+      std::string& lines = all[column];
+      for (const std::string_view line : split(type, '\n')) {
+        if (std::ranges::count(split(lines, '\n'), line) == 0)
+          lines.append(lines.empty() ? "" : "\n").append(line);
+      }
+    }
+  }
+  return all;
+}
+
 Records joined(Records all, const Records& more, const Stage& join_stage) {
   if (all.format != more.format) {
     refuse(join_stage, fmt::format("this joins {} and {}; convert one of them first",
                                    name_of(all.format), name_of(more.format)));
   }
-  for (const auto& [column, type] : more.types) {
-    std::string& known = all.types[column];
-    for (const std::string_view one : split(type, '\n')) {
-      if (std::ranges::count(split(known, '\n'), one) == 0)
-        known.append(known.empty() ? "" : "\n").append(one);
-    }
-  }
+  all.types = joined_types(all, more);
   if (!all.columns || !more.columns) return {all.format, std::nullopt, all.types};
   if (all.format == RecordFormat::csv && set_of(*all.columns) != set_of(*more.columns)) {
     refuse(join_stage,
@@ -110,8 +121,13 @@ Records follow(Stage& stage, const Records& input) {
     refuse(stage, "records with columns cannot become lines; give jsonl or csv");
   }
   if (converts) stage.columns = input.columns;
-  // What the plan declares stands.
-  if (stage.target.is_parquet) stage.types.insert(input.types.begin(), input.types.end());
+  // A write may have declared a type too, which stays on the first line.
+  for (const auto& [column, type] : input.types) {
+    const bool is_named = stage.kind != StageKind::select && std::ranges::count(named, column) > 0;
+    if (!stage.target.is_parquet && !is_named) continue;
+    std::string& lines = stage.types[column];
+    lines.append(lines.empty() ? "" : "\n").append(type);
+  }
   return {*stage.output, columns_after(stage, input), types_after(stage, input.types)};
 }
 

@@ -17,10 +17,22 @@ constexpr std::size_t kBeginningsKept = 48;
 constexpr std::int64_t kRangeBytes = 2 * kMiB;
 constexpr std::size_t kMostRangesAhead = 12;
 
-thread_local std::chrono::microseconds time_waited{};
-
 Coming fetch(const Object& object, Span bytes) {
   return std::async(std::launch::async, get, object, bytes);
+}
+
+bool has_failed(const Coming& bytes) {
+  try {
+    if (bytes.wait_for(Duration(0)) == std::future_status::ready) bytes.get();
+    return false;
+  } catch (const Error&) {
+    return true;
+  }
+}
+
+const std::string& await(const Coming& bytes) {
+  const Waiting waiting;
+  return bytes.get();
 }
 
 class Beginnings {
@@ -36,16 +48,12 @@ class Beginnings {
     Kept oldest;
     const std::lock_guard lock(mutex_);
     const auto found = std::ranges::find(kept_, object, &Entry::object);
-    if (found != kept_.end()) return found->bytes;
+    if (found != kept_.end() && !has_failed(found->bytes)) return found->bytes;
+    if (found != kept_.end()) kept_.erase(found);
     Coming bytes = fetch(object, {0, std::min(object.size, kBeginningBytes)});
     kept_.push_front(Entry{object, std::move(bytes)});
     if (kept_.size() > kBeginningsKept) oldest.splice(oldest.end(), kept_, std::prev(kept_.end()));
     return kept_.front().bytes;
-  }
-
-  void forget(const Object& object) {
-    const std::lock_guard lock(mutex_);
-    kept_.remove_if([&](const Entry& entry) { return entry.object == object; });
   }
 
  private:
@@ -67,10 +75,6 @@ void anticipate(const Object& object) {
   Beginnings::shared().of(object);
 }
 
-std::chrono::microseconds take_time_waited() {
-  return std::exchange(time_waited, {});
-}
-
 void Download::ask_ahead() {
   const std::size_t wanted = std::min(1 + 4 * ranges_done_, kMostRangesAhead);
   while (coming_.size() < wanted && unasked_.begin < unasked_.end) {
@@ -87,21 +91,11 @@ std::size_t Download::read(std::span<char> bytes) {
   while (done < bytes.size()) {
     ask_ahead();
     if (coming_.empty()) break;
-    const auto began = std::chrono::steady_clock::now();
-    coming_.front().wait();
-    time_waited +=
-        duration_cast<std::chrono::microseconds>(std::chrono::steady_clock::now() - began);
-    try {
-      const std::string& range = coming_.front().get();
-      const std::size_t size = range.copy(bytes.data() + done, bytes.size() - done, taken_);
-      done += size;
-      taken_ += size;
-      if (taken_ < range.size()) continue;
-    } catch (const Error&) {
-      // Or a task that is tried again would meet the same failure without asking.
-      Beginnings::shared().forget(object_);
-      throw;
-    }
+    const std::string& range = await(coming_.front());
+    const std::size_t size = range.copy(bytes.data() + done, bytes.size() - done, taken_);
+    done += size;
+    taken_ += size;
+    if (taken_ < range.size()) continue;
     coming_.pop_front();
     taken_ = 0;
     ++ranges_done_;

@@ -32,7 +32,4 @@ class Download {
 /// beginnings are kept, since each object is opened more than once to learn how it is written.
 void anticipate(const Object& object);
 
-/// How long this thread has waited in Downloads since it last asked.
-std::chrono::microseconds take_time_waited();
-
 }  // namespace schedd::s3

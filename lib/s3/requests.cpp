@@ -1,6 +1,7 @@
 #include "s3/requests.h"
 
 #include <algorithm>
+#include <atomic>
 #include <mutex>
 #include <thread>
 
@@ -14,9 +15,13 @@ namespace {
 
 constexpr const char* kFirstRegion = "us-east-1";
 constexpr std::size_t kLargestDocument = 16 * kMiB;
-constexpr int kAttemptsToConnect = 3;
+/// Until the store has answered once, its address is more likely wrong than it is to come back.
+constexpr int kAttemptsToFind = 3;
 constexpr Duration kFirstPause{50};
 constexpr Duration kLongestPause = std::chrono::seconds(4);
+
+thread_local std::chrono::steady_clock::duration time_waited{};
+std::atomic<bool> has_been_answered = false;
 
 /// What the process has learnt. Never destroyed, since a thread may be reading ahead at its end.
 class Session {
@@ -113,7 +118,16 @@ std::string url_of(const Request& request, const Settings& settings, const std::
   return url;
 }
 
+Waiting::~Waiting() {
+  time_waited += std::chrono::steady_clock::now() - began_;
+}
+
+std::chrono::microseconds Waiting::take_total() {
+  return duration_cast<std::chrono::microseconds>(std::exchange(time_waited, {}));
+}
+
 Answer send(const Request& request) {
+  const Waiting waiting;
   Settings settings = settings_for(request);
   const std::string& bucket = request.address.bucket;
   bool has_moved = false;
@@ -125,6 +139,7 @@ Answer send(const Request& request) {
         perform({request.method, url_of(request, settings, region), request.headers, request.body,
                  region, std::max(request.content_bytes, kLargestDocument)},
                 settings);
+    if (answer.status != 0) has_been_answered = true;
     const std::optional<Fault> fault = fault_in(answer, request.method, region);
     if (!fault) return answer;
     if (!fault->region.empty() && settings.region.empty() && !std::exchange(has_moved, true)) {
@@ -136,8 +151,8 @@ Answer send(const Request& request) {
       settings = settings_for(request, stale);
       if (settings.credentials != stale) continue;
     }
-    const int most = fault->trouble == Trouble::unreachable
-                         ? std::min(settings.attempts, kAttemptsToConnect)
+    const int most = fault->trouble == Trouble::unreachable && !has_been_answered
+                         ? std::min(settings.attempts, kAttemptsToFind)
                          : settings.attempts;
     if (fault->may_pass() && attempts < most) {
       pause_after(attempts++);

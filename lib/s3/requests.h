@@ -34,6 +34,21 @@ struct Refusal : Error {
 /// Returns an answer of success, or throws a Refusal.
 Answer send(const Request& request);
 
+/// Counts its lifetime as time that this thread has waited for the store. `send` has one.
+class Waiting {
+ public:
+  Waiting() = default;
+  Waiting(const Waiting&) = delete;
+  Waiting& operator=(const Waiting&) = delete;
+  ~Waiting();
+
+  /// Since this thread last asked.
+  static std::chrono::microseconds take_total();
+
+ private:
+  std::chrono::steady_clock::time_point began_ = std::chrono::steady_clock::now();
+};
+
 /// Where a request goes. Each byte of the key is escaped once, as the signature needs.
 std::string url_of(const Request& request, const Settings& settings, const std::string& region);
 

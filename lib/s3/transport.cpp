@@ -205,7 +205,10 @@ Answer perform(const Exchange& exchange, const Settings& settings) {
   set(CURLOPT_WRITEDATA, &receiver);
   set(CURLOPT_HEADERFUNCTION, on_header);
   set(CURLOPT_HEADERDATA, &receiver);
-  if (!settings.ca_bundle.empty()) set(CURLOPT_CAINFO, settings.ca_bundle.c_str());
+  if (!settings.ca_bundle.empty()) {
+    set(CURLOPT_CAINFO, settings.ca_bundle.c_str());
+    set(CURLOPT_CAPATH, static_cast<const char*>(nullptr));
+  }
 
   const CURLcode code = curl().run(handle);
   Answer answer = std::move(receiver.answer);

@@ -128,6 +128,7 @@ void Upload::send_part() {
 void Upload::await_part() {
   std::future<std::string> first = std::move(sending_.front());
   sending_.pop_front();
+  const Waiting waiting;
   sent_.push_back(first.get());
 }
 

@@ -46,7 +46,7 @@ EVERY_TYPE = {
     "date": (pa.date32(), [DAY, datetime.date.min], '"2024-02-29" "0001-01-01"'),
     "time": (pa.time64("us"), [1, 86_399_000_000], '"00:00:00.000001" "23:59:59.000000"'),
     "duration": (pa.duration("ms"), [1500, -1], "1500 -1"),
-    "category": (pa.dictionary(pa.int8(), pa.string()), ["b", "a"], '"b" "a"'),
+    "category": (pa.dictionary(pa.int32(), pa.string()), ["b", "a"], '"b" "a"'),
     "list": (pa.list_(pa.float32()), [[1.5, None], []], "[1.5,null] []"),
     "struct": (POINT, [{"x": 1, "at": DAY}, {}], '{"x":1,"at":"2024-02-29"} {"x":null,"at":null}'),
     "nested": (

@@ -5,7 +5,7 @@ import random
 import pytest
 from parquet_support import NEEDS_ARROW, with_arrow, write_numbered
 from pipeline_support import parts_in, records_in, run_plan, write_jsonl, write_plan
-from s3_support import get_folder, put_folder
+from s3_support import get_folder, put_folder, refusal
 
 pytestmark = NEEDS_ARROW
 
@@ -42,10 +42,11 @@ for folder in ("k=1", "k=2", "k=__HIVE_DEFAULT_PARTITION__"):
 """
 
 NUMBERS = [-3, 0, 0.1, 1, 1.0, 1.5, 2.5, 200, 300, -1e30, 2**60, 2**60 + 1]
-TEXTS = ["", "a", "c", "é", "2024", "2024-02-29", "2023-11-14T22:13:20.123456789Z"]
 OPERANDS = {
     **dict.fromkeys(["i", "u", "f", "s", "d", "k"], NUMBERS),
-    **dict.fromkeys(["t", "day", "at"], TEXTS),
+    "t": ["", "a", "c", "é", "2024"],
+    "day": ["2023", "2024-02", "2024-02-29"],
+    "at": ["1970", "2023-11-14 22:13:20", "2023-11-14T23:13:20.123456789+01:00"],
     "b": [True, False],
 }
 
@@ -137,6 +138,123 @@ def test_a_map_gets_json_and_what_it_keeps_keeps_its_type(solo):
     assert types == ["int8", "date32[day]", "uint64", "string"]
 
 
+def test_a_time_is_compared_however_it_is_spelt(solo):
+    script = """
+        hours = pa.array([datetime.datetime(2024, 3, 1, hour) for hour in (0, 6, 18)])
+        zoned = hours.cast(pa.timestamp("us", "Europe/Paris"))
+        write("in/a.parquet", {"at": hours, "zoned": zoned, "day": hours.cast(pa.date32())})
+        """
+    with_arrow(solo, script)
+
+    def plan(column, comparison, operand):
+        return [READ, {"filter": {"column": column, comparison: operand}}, {"write": "out"}]
+
+    for *condition, rows in [
+        ("at", "ge", "2024-03-01 12:00:00", 1),
+        ("at", "le", "2024-03-01T06:00", 2),
+        ("at", "gt", 2024, 3),
+        ("zoned", "eq", "2024-03-01T08:00:00+02:00", 1),
+        ("day", "eq", "2024-03", 3),
+    ]:
+        assert run_plan(solo, plan(*condition))["segments"][0]["rows"] == rows, condition
+    for condition in [
+        ("at", "eq", "01/03/2024"),
+        ("at", "eq", "2024-03-01T06:00Z"),
+        ("zoned", "ge", "2024-03-01"),
+        ("day", "lt", "2024-03-01 12:00"),
+    ]:
+        said = solo.ctl("pipeline", "run", write_plan(solo, plan(*condition)), code=2).stderr
+        assert "write it like '1970-01-01" in said
+
+
+def test_types_that_pyarrow_trips_over_are_copied(solo):
+    script = """
+        required = pa.struct([pa.field("a", pa.int32(), nullable=False)])
+        few = pa.dictionary(pa.int8(), pa.string())
+        pairs = pa.array([[1, 2]] * 100, pa.list_(pa.int8(), 2))
+        for name in "ab":
+            write(f"in/{name}.parquet", {
+                "category": pa.array([f"{name}{n}" for n in range(100)], few),
+                "view": pa.array([name] * 100, pa.string_view()),
+                "required": pa.array([None, {"a": 1}] * 50, required),
+                "nulls": pa.array([[None]] * 100, pa.list_(pa.null())),
+                "number": [decimal.Decimal("0.25") if name == "a" else 2**63 - 1] * 100,
+                "until": [datetime.datetime(9999, 12, 31)] * 100,
+                **({"pair": pairs} if name == "a" else {}),
+            }, use_deprecated_int96_timestamps=True)
+        """
+    with_arrow(solo, script)
+    run_plan(
+        solo, [READ, {"filter": {"column": "view", "ne": ""}}, {"repartition": {"count": 1}}, WRITE]
+    )
+    last = with_arrow(solo, 'give(str(list(pq.read_table("out").to_pylist()[-2].values())))')
+    assert last == (
+        "['b98', 'b', None, [None], Decimal('9223372036854775807.00'), "
+        "datetime.datetime(9999, 12, 31, 0, 0), None]"
+    )
+    solo.ctl("dataset", "add", "d", "in")
+    assert solo.ctl("shard", "cat", "d", "--shuffle").stdout.count("\n") == 200
+
+
+def test_nulls_in_lists_and_in_place_of_vectors(solo):
+    write_jsonl(solo.root / "in/a.jsonl", [{"l": [None, 1], "v": [1, 2]}, {"l": [2], "v": None}])
+    run_plan(solo, [READ, WRITE | {"types": {"v": "float32[2]"}}])
+    assert with_arrow(solo, PARTS)[1] == [{"l": [None, 1], "v": [1, 2]}, {"l": [2], "v": None}]
+
+
+def test_a_declared_type_converts_the_one_that_was_read(solo):
+    script = """
+        hour = pa.array([3_600_000_000], pa.timestamp("us"))
+        second = pa.array([1], pa.duration("s"))
+        write("in/a.parquet", {"d": second, "t": hour, "n": [2.0], "b": [b"hi"]})
+        write("b.parquet", {"d": pa.array([1], pa.duration("ms"))})
+        """
+    with_arrow(solo, script)
+    types = {"d": "duration[ms]", "t": "timestamp[ms]", "n": "int64", "b": "string"}
+    run_plan(solo, [READ, WRITE | {"types": types}])
+    script = 'give([str(value) for value in pq.read_table("out").to_pylist()[0].values()])'
+    assert with_arrow(solo, script) == ["0:00:01", "1970-01-01 01:00:00", "2", "hi"]
+    join = [READ | {"id": "a"}, {"read": "b.parquet", "id": "b"}, WRITE | {"from": ["a", "b"]}]
+    said = solo.ctl("pipeline", "run", write_plan(solo, join), code=2).stderr
+    assert "is duration[s] in one input and duration[ms] in another" in said
+
+
+def test_what_may_be_rounded_or_left_out_is_warned_of(solo):
+    script = """
+        import pandas
+        frame = pandas.DataFrame({"d": [decimal.Decimal("1.000000000000000001")] * 2})
+        frame.set_axis(pandas.RangeIndex(5, 7, name="user")).to_parquet("a.parquet")
+        """
+    with_arrow(solo, script)
+    stages = [{"read": "a.parquet"}, {"aggregate": {"min": "d"}}, WRITE]
+    index, rounding = solo.json("pipeline", "plan", write_plan(solo, stages))["warnings"]
+    assert "pandas' index 'user' is no column" in index
+    assert "'d' is decimal128(19, 18), and beyond 15 digits it is rounded" in rounding
+
+
+def test_a_join_does_not_force_a_type_on_values_that_had_none(solo):
+    with_arrow(solo, 'write("a.parquet", {"v": pa.array([0.5], pa.float32())})')
+    write_jsonl(solo.root / "b.jsonl", [{"v": 0.123456789012}])
+    reads = [{"read": "a.parquet", "id": "a"}, {"read": "b.jsonl", "id": "b"}]
+    run_plan(solo, [*reads, WRITE | {"from": ["a", "b"]}])
+    assert with_arrow(solo, PARTS) == [{"v": "double"}, [{"v": 0.5}, {"v": 0.123456789012}]]
+
+
+def test_closing_goes_on_after_it_has_rewritten_a_part(cloud, store, proxy, prefix):
+    for number, value in enumerate([1, 0.5]):
+        write_jsonl(cloud.root / f"in/{number}.jsonl", [{"v": value}])
+    faults = [refusal(503, "SlowDown")]
+
+    def meddle(request):
+        is_mark = request.method == "PUT" and request.target.endswith("_SUCCESS")
+        return faults.pop() if is_mark and faults else None
+
+    proxy.meddle = meddle
+    run_plan(cloud, [READ, WRITE | {"write": prefix}], env={"AWS_MAX_ATTEMPTS": "1"})
+    get_folder(store, prefix, cloud.root / "out")
+    assert (faults, with_arrow(cloud, PARTS)[1]) == ([], [{"v": 1}, {"v": 0.5}])
+
+
 def test_parts_share_one_schema_and_an_empty_partition_writes_none(cloud, store, prefix):
     records = [{"n": 1, "v": []}, {"n": 0.5, "s": {"a": 1}}, {"v": [1.5], "s": {"b": "x"}}]
     for number, record in enumerate(records):
@@ -180,7 +298,7 @@ def test_declared_types_and_csv(solo):
         ([[{"v": 1}], [{"v": "a"}]], {}, "part-00000.parquet and string in"),
         ([[{"v": 2**60 + 1}, {"v": 0.5}]], {}, "which a float would round"),
         ([[{"v": 2**60 + 1}], [{"v": 0.5}]], {}, "does not fit the double"),
-        ([[{"v": 10**30 + 1}]], {}, "fits no 64-bit integer"),
+        ([[{"v": 10**30 + 1}]], {}, "no integer type holds"),
         ([[1]], {}, "is not a JSON object"),
         ([[{}]], {}, "have no columns"),
         ([[{"v": 300}]], {"v": "int8"}, "the column 'v'"),
@@ -203,6 +321,7 @@ def test_what_would_be_lost_fails_the_run_at_once(solo, files, types, cause):
     [
         ([{"select": ["prize"]}, WRITE], "did you mean 'price'?"),
         ([WRITE | {"types": {"id": "integer"}}], "'integer', of the column 'id', is not a type"),
+        ([WRITE | {"types": {"id": "timestamp[us, Europe/Berln]"}}], "is not a type"),
         ([WRITE | {"types": {"idd": "int8"}}], "did you mean 'id'?"),
         ([{"write": "out", "types": {"id": "int8"}}], "give 'format: parquet' too"),
         ([WRITE | {"write": {"dataset": "d"}}], "Parquet is written to a folder"),

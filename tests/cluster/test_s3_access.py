@@ -232,9 +232,10 @@ def test_no_credential_is_stored_and_a_task_without_any_is_told_how_to_get_them(
     assert not any(text in shown for text in READER)
 
 
-def test_a_jobs_credentials_replace_all_of_its_agents(cluster, proxy, url):
+def test_a_jobs_credentials_and_endpoint_replace_all_of_its_agents(cluster, proxy, url):
     cluster.env |= {"AWS_ENDPOINT_URL": proxy.endpoint} | READER.variables()
-    cluster.start_head(env=WRITER.variables() | {"AWS_SESSION_TOKEN": "the agent's"})
+    own = {"AWS_SESSION_TOKEN": "the-agents", "AWS_ENDPOINT_URL_S3": f"{proxy.endpoint}/other"}
+    cluster.start_head(env=WRITER.variables() | own)
     add(cluster, url)
     flags = [word for name in NO_KEYS for word in ("--env", name)]
     assert cluster.ctl("run", *flags, "--", *CAT).stdout == "hello\n"

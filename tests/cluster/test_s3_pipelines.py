@@ -72,6 +72,27 @@ def test_many_small_objects_share_tasks_and_are_fetched_together(cloud, store, p
     assert records_in(cloud.root / "out") == list(range(130))
 
 
+def test_a_task_that_is_tried_again_does_not_meet_the_failures_of_the_last(
+    cloud, store, proxy, prefix
+):
+    for number in range(8):
+        store.put(f"{prefix}/{number}.jsonl", b"%d\n" % number)
+    failed = set()
+    together = threading.Barrier(8, timeout=PATIENCE_S)
+
+    def meddle(request):
+        if not request.target.endswith(".jsonl") or request.target in failed:
+            return None
+        failed.add(request.target)
+        together.wait()
+        return refusal(503, "SlowDown")
+
+    proxy.meddle = meddle
+    stages = [{"read": prefix, "partition_size": "1MiB"}, {"write": "out"}]
+    run_plan(cloud, stages, env={"AWS_MAX_ATTEMPTS": "1"}, retries=5)
+    assert records_in(cloud.root / "out") == list(range(8))
+
+
 def test_a_map_can_open_the_paths_of_objects(cloud, store, prefix):
     store.put(f"{prefix}/cat/1.jpg", b"meow\n")
     opener = {"map": "cut -d'\"' -f4 | xargs cat", "output": "lines"}

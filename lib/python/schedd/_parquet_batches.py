@@ -6,6 +6,7 @@ import itertools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from ._errors import BadInput
 from ._parquet_files import Cursor, Files, Source
 from ._parquet_to_json import joined, json_lines, time_text
 from ._parquet_types import (
@@ -18,7 +19,7 @@ from ._parquet_types import (
     is_text,
     lists_in,
     says,
-    unpack,
+    schema_of,
     with_leaves,
 )
 from ._pyarrow import Array, Field, Table, Type, kinds, np, pa, whole
@@ -35,7 +36,7 @@ class Step(NamedTuple):
 
 class Batcher:
     def __init__(self, columns: list[tuple[str, str]]) -> None:
-        self._schema = pa.schema(unpack(name, text) for name, text in columns)
+        self._schema = schema_of(columns)
         self._files = Files(self._schema)
         self._cursors: dict[tuple[bytes, int], Cursor] = {}
         self._window: Table = None
@@ -97,7 +98,7 @@ def _as_raw(table: Table) -> Cut:
 
 def _as_records(table: Table) -> Cut:
     names = table.schema.names
-    columns = [_objects_in(bare(whole(column))).tolist() for column in table.columns]
+    columns = [_objects_in(bare(whole(table[name])), name).tolist() for name in names]
     records = [dict(zip(names, values)) for values in zip(*columns)]
     return lambda begin, end: records[begin:end]
 
@@ -141,7 +142,7 @@ def _column(array: Array, field: Field) -> Cut:
         if items.null_count == 0:
             is_even = kinds.is_fixed_size_list(kind) and not says(field, HAS_NULLS)
             return _lists(offsets, _packed(items), kind.list_size if is_even else 0)
-    objects = _objects_in(array)
+    objects = _objects_in(array, field.name)
     return lambda begin, end: objects[begin:end]
 
 
@@ -157,7 +158,7 @@ def _has_nanoseconds(kind: Type) -> bool:
     return getattr(kind, "unit", "") == "ns"
 
 
-def _objects_in(array: Array) -> Any:
+def _objects_in(array: Array, name: str) -> Any:
     """A numpy array whose `tolist` gives Python's own objects."""
     kind = array.type
     if is_text(kind) or is_bytes(kind):
@@ -166,8 +167,13 @@ def _objects_in(array: Array) -> Any:
         return array.to_numpy(zero_copy_only=False).astype(object)
     # Python's own times have no nanoseconds.
     holdable = with_leaves(kind, lambda leaf: _stand_in(leaf) if _has_nanoseconds(leaf) else leaf)
-    array = conform(array, holdable, _in_json_form)
-    return np.fromiter(array.to_pylist(), object, len(array))
+    try:
+        return np.fromiter(conform(array, holdable, _in_json_form).to_pylist(), object, len(array))
+    except (OverflowError, ValueError) as error:
+        raise BadInput(
+            f"the column {name!r} has a value that Python's own types cannot hold ({error}); use "
+            "batch_format='arrow'"
+        ) from None
 
 
 def _stand_in(kind: Type) -> Type:

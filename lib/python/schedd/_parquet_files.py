@@ -15,7 +15,8 @@ from ._parquet_types import FROM_FOLDERS, conform, says
 from ._pyarrow import Array, Field, Schema, Table, pa, pq, table_of
 
 _NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
-_FOOTERS_KEPT = 64
+_FOOTERS_KEPT = 256
+_FOOTER_BYTES_KEPT = 32 * 1024 * 1024
 # So that a column is read a few pages at a time, however large its row group.
 _BUFFER_BYTES = 256 * 1024
 _DECODED_BYTES = 4 * 1024 * 1024
@@ -63,6 +64,8 @@ class File:
                 read_dictionary=as_dictionaries,
                 buffer_size=_BUFFER_BYTES,
                 pre_buffer=False,
+                # As nanoseconds, the year 9999 of Spark and Hive would silently become 1816.
+                coerce_int96_timestamp_unit="us",
                 page_checksum_verification=True,
             )
             self.footer = self._parquet.metadata
@@ -99,7 +102,7 @@ class File:
             return
         # By their numbers, since pyarrow would take the dot in a name for a step into a struct.
         leaves = [leaf for name in names for leaf in self._leaves[name]]
-        with self._explaining(f"row group {group} is damaged"):
+        with self._explaining(f"row group {group} is damaged, or beyond pyarrow"):
             for batch in self._parquet.reader.iter_batches(at_once, [group], leaves, False):
                 self._check_is_unchanged()
                 rows -= batch.num_rows
@@ -140,11 +143,16 @@ class Files:
 
     def open(self, source: Source, as_dictionaries: list[str] | None = None) -> File:
         key = source.own_path, source.version
-        file = File(source, self._footers.pop(key, None), as_dictionaries)
-        self._footers[key] = file.footer
-        if len(self._footers) > _FOOTERS_KEPT:
+        known = self._footers.pop(key, None)
+        file = File(source, known, as_dictionaries)
+        while known is None and self._is_full():
             del self._footers[next(iter(self._footers))]
+        self._footers[key] = file.footer
         return file
+
+    def _is_full(self) -> bool:
+        size = sum(footer.serialized_size for footer in self._footers.values())
+        return len(self._footers) >= _FOOTERS_KEPT or size > _FOOTER_BYTES_KEPT
 
     def names_in(self, file: File, wanted: Schema) -> list[str | None]:
         return [file.own_name(name, self._names) for name in wanted.names]

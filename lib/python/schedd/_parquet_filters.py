@@ -9,8 +9,10 @@ from __future__ import annotations
 import json
 import math
 import operator
+import re
 from typing import Any
 
+from ._errors import BadInput
 from ._parquet_to_json import as_double, time_text
 from ._parquet_types import bare, bare_type, conform, is_text
 from ._pyarrow import Array, Field, Type, kinds, np, pa, pc
@@ -73,7 +75,10 @@ class Filter:
         """True or false for each value."""
         if kinds.is_dictionary(array.type):
             return self.admits(array.dictionary).take(array.indices).fill_null(self._admits_null)
-        values = _comparable(array)
+        try:
+            values = _comparable(array)
+        except ValueError as error:
+            raise BadInput(f"the column {self.field.name!r} cannot be compared: {error}") from None
         if self._comparison in _ORDERS:
             return self._in_order(values).fill_null(False)
         wanted = pa.array(self._fitting(values.type), values.type)
@@ -143,6 +148,33 @@ class Filter:
         elif kinds.is_floating(values.type):
             operand = float(operand)
         return pc.call_function(function, [values, pa.scalar(operand, values.type)])
+
+
+def spelt_as(field: Field, moment: str) -> str:
+    """A date or time as a person writes it, in the JSON form that the column's values have."""
+    kind = bare_type(field.type)
+    text = moment.strip()
+    if kinds.is_time(kind):
+        text = f"1970-01-01T{text}"
+    elif re.fullmatch(r"\d{4}(-\d\d)?", text):
+        text = f"{text}-01-01"[:10]
+    zone = getattr(kind, "tz", None)
+    has_zone = re.search(r"[T ].*(Z|[+-]\d\d(:?\d\d)?)$", text) is not None
+    try:
+        if has_zone != (zone is not None) and zone not in ("UTC", "Etc/UTC", "+00:00"):
+            raise ValueError
+        parsed = pa.timestamp(getattr(kind, "unit", "s"), "UTC" if has_zone else None)
+        value = pa.array([text]).cast(parsed)
+        if kinds.is_date(kind) and value.cast(kind).cast(parsed) != value:
+            raise ValueError
+        spelt: str = time_text(value.cast(kind))[0].as_py()
+    except ValueError:
+        example = time_text(pa.array([0], pa.timestamp("s")).cast(kind))[0].as_py()
+        raise BadInput(
+            f"the column {field.name!r} is {kind}, which cannot be compared with {moment!r}; "
+            f"write it like {example!r}{', or with an offset such as +01:00' if zone else ''}"
+        ) from None
+    return spelt
 
 
 def _value_in(text: str) -> Any:

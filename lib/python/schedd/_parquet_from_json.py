@@ -7,13 +7,15 @@ import io
 import json
 import re
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from importlib import import_module
 from typing import Any
 
 from ._errors import BadInput
 from ._parquet_types import (
     bare,
+    cast,
+    with_room_for_nulls,
     conform,
     is_bytes,
     is_list,
@@ -41,17 +43,18 @@ def parse(lines: bytes, known: dict[str, Field], made_text: set[str]) -> Table:
             raise
         lines = b"".join(_with_text(line.decode(), made_text) for line in lines.splitlines())
         table = _read(lines, written)
-    guessed = {f.name: table[f.name] for f in table.schema if f.name not in known}
-    better = {name: _better_type(name, whole(column), lines) for name, column in guessed.items()}
-    if any(better[name] != column.type for name, column in guessed.items()):
-        table = _read(lines, {**written, **better})
+    guesses = {f.name: _with_no_times(f.type) for f in table.schema if f.name not in known}
+    if not _is_sound(table) or any(kind != table[name].type for name, kind in guesses.items()):
+        table = _read(lines, written | {n: with_leaves(k, _as_written) for n, k in guesses.items()})
+    exact = {name: _exact_type(name, kind, whole(table[name]), lines) for name, kind in guesses.items()}
+    if exact != guesses:
+        table = _read(lines, written | {n: with_leaves(k, _as_written) for n, k in exact.items()})
+    known = {name: pa.field(name, kind) for name, kind in exact.items()} | known
 
     names = list(dict.fromkeys([*first, *table.schema.names]))
-    arrays = [_restored(whole(table[name]), known.get(name)) for name in names]
+    arrays = [as_type(whole(table[name]), known[name], _from_written) for name in names]
     fields = [
-        pa.field(
-            name, array.type, name not in known or known[name].nullable or array.null_count > 0
-        )
+        pa.field(name, array.type, known[name].nullable or array.null_count > 0)
         for name, array in zip(names, arrays)
     ]
     if not fields:
@@ -96,7 +99,7 @@ def _blame(lines: bytes, types: dict[str, Type]) -> str:
 
 
 def _as_written(kind: Type) -> Type:
-    if kinds.is_duration(kind):
+    if kinds.is_duration(kind) or kinds.is_null(kind):
         return pa.int64()
     if kinds.is_floating(kind):
         return pa.float64()
@@ -105,15 +108,23 @@ def _as_written(kind: Type) -> Type:
     return kind
 
 
-def _restored(array: Array, field: Field | None) -> Array:
-    if field is None:
-        return array
+def as_type(array: Array, field: Field, convert: Callable[[Array, Type], Array] = cast) -> Array:
+    kind = with_room_for_nulls(field.type) if array.null_count else field.type
     try:
-        return conform(array, field.type, _from_written)
+        return conform(array, kind, convert)
     except (pa.ArrowException, ValueError) as error:
         raise BadInput(
             f"the column {field.name!r} has a value that is no {field.type}: {error}"
         ) from None
+
+
+def _is_sound(table: Table) -> bool:
+    """While it guesses a list's type, Arrow loses the nulls at its start."""
+    try:
+        table.validate()
+    except pa.ArrowInvalid:
+        return False
+    return True
 
 
 def _from_written(array: Array, kind: Type) -> Array:
@@ -128,17 +139,16 @@ def _from_written(array: Array, kind: Type) -> Array:
     if kinds.is_time(kind):
         instants = pc.binary_join_element_wise("1970-01-01T", array, "")
         return instants.cast(pa.timestamp(kind.unit)).cast(kind)
-    converted = array.cast(kind)
-    if kinds.is_floating(kind):
-        infinite = [pc.sum(pc.is_inf(a.cast(pa.float64()))).as_py() for a in (array, converted)]
-        if infinite[0] != infinite[1]:
-            raise ValueError("it is too large")
-    return converted
+    return cast(array, kind)
 
 
-def _better_type(name: str, array: Array, lines: bytes) -> Type:
-    """Arrow takes some text for timestamps, and rounds the integers that it takes for floats."""
-    kind = with_leaves(array.type, lambda leaf: pa.string() if kinds.is_timestamp(leaf) else leaf)
+def _with_no_times(kind: Type) -> Type:
+    """Arrow takes some text for timestamps."""
+    return with_leaves(kind, lambda leaf: pa.string() if kinds.is_timestamp(leaf) else leaf)
+
+
+def _exact_type(name: str, kind: Type, array: Array, lines: bytes) -> Type:
+    """Arrow rounds the integers that it takes for floats."""
     if not _has_huge_floats(array):
         return kind
     values = [json.loads(line).get(name) for line in lines.splitlines()]
@@ -148,8 +158,8 @@ def _better_type(name: str, array: Array, lines: bytes) -> Type:
     for number in numbers:
         if isinstance(number, int) and (number.bit_length() > 1023 or float(number) != number):
             raise BadInput(
-                f"the column {name!r} holds {number}, which a float would round, and fits no "
-                "64-bit integer; declare it 'string' or 'decimal(38, 0)' in 'types'"
+                f"the column {name!r} holds {number}, which a float would round, and no "
+                "integer type holds all its numbers; in 'types', declare it 'string' or a decimal"
             )
     return kind
 

@@ -15,25 +15,23 @@ from typing import Any, BinaryIO
 from ._errors import BadInput, Conflict
 from ._parquet_batches import Batcher, batches_of, portable
 from ._parquet_files import File, Source
+from ._parquet_filters import spelt_as
 from ._parquet_scan import Records, Scan, Summing, Terms
 from ._parquet_survey import Survey
 from ._parquet_to_json import joined, json_lines
-from ._parquet_types import pack, unpack
+from ._parquet_types import pack, schema_of
 from ._parquet_write import Writer, for_writing, rewrite
-from ._pyarrow import Schema, np, pa
+from ._pyarrow import np, pa
 
 Parts = list[Any]
 Columns = list[tuple[str, str]]
 
+_SIZE_AS_WRITTEN = b"schedd.size_as_written"
 _NUMBER = struct.Struct("<q")
 
 
 def _numbers(numbers: Iterable[int]) -> Any:
     return np.fromiter(numbers, np.int64)
-
-
-def _schema(columns: Columns) -> Schema:
-    return pa.schema(unpack(name, text) for name, text in columns)
 
 
 class Helper:
@@ -72,7 +70,7 @@ class Helper:
         return [joined(json_lines(self._batcher.gather(order[0])))]
 
     def begin_scan(self, columns: Columns, needed: Any, filters: Any, summing: Any) -> Parts:
-        self._scan = Scan(_schema(columns), needed, filters, summing and Summing(*summing))
+        self._scan = Scan(schema_of(columns), needed, filters, summing and Summing(*summing))
         return []
 
     def choose(self, source: Any, first: int, end: int) -> Parts:
@@ -94,8 +92,11 @@ class Helper:
         return [] if found is None else [b"records", *found]
 
     def check_types(self, columns: Columns) -> Parts:
-        _schema(columns)
+        Writer(b"", columns)
         return []
+
+    def spell(self, columns: Columns, moment: str) -> Parts:
+        return [spelt_as(schema_of(columns).field(0), moment).encode()]
 
     def begin_writing(self, path: bytes, columns: Columns) -> Parts:
         self._writer = Writer(path, columns)
@@ -110,12 +111,18 @@ class Helper:
         return []
 
     def has_schema(self, source: Any, columns: Columns) -> Parts:
-        wanted = pa.schema(map(for_writing, _schema(columns)))
+        wanted = pa.schema(map(for_writing, schema_of(columns)))
         return [_numbers([File(Source(*source)).schema == wanted])]
 
     def rewrite(self, source: Any, columns: Columns, path: bytes) -> Parts:
-        rewrite([Source(*source)], pa.schema(map(for_writing, _schema(columns))), path)
+        own = Source(*source)
+        schema = pa.schema(map(for_writing, schema_of(columns)), {_SIZE_AS_WRITTEN: str(own.size)})
+        rewrite([own], schema, path)
         return []
+
+    def size_as_written(self, source: Any) -> Parts:
+        file = File(Source(*source))
+        return [_numbers([int((file.schema.metadata or {}).get(_SIZE_AS_WRITTEN, file.source.size))])]
 
 
 def _answer(helper: Helper, request: bytes) -> Parts:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -73,11 +74,9 @@ class Scan:
         file = self._open(source)
         row = file.rows_before[group]
         for table in self._files.read(file, group, self._schema_for(file)):
-            admitted = [one.admits(whole(table[one.field.name])) for one in self._filters]
-            passes = admitted[0] if admitted else None
-            for more in admitted[1:]:
-                passes = pc.and_(passes, more)
             try:
+                admitted = [one.admits(whole(table[one.field.name])) for one in self._filters]
+                passes = functools.reduce(pc.and_, admitted) if admitted else None
                 yield self._present(table, passes, row)
             except BadInput as error:
                 raise BadInput(f"{source.name}: {error}") from None

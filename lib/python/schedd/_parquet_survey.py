@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from ._errors import BadInput
 from ._parquet_files import File, Source, folder_values
-from ._parquet_types import FROM_FOLDERS, HAS_NULLS, IS_WIDE, bare_type, conform, unify
+from ._parquet_types import FROM_FOLDERS, HAS_NULLS, IS_WIDE, bare_type, conform, unify, with_room_for_nulls, workable
 from ._pyarrow import Field, Type, kinds, pa
 
 _EXACT_IN_DOUBLE = 2**53
@@ -50,6 +50,7 @@ class Survey:
         self._names: list[str] = []
         # For each column, a file that lacks it.
         self._lacking: dict[str, str] = {}
+        self._lost_index = ""
 
     def add(self, source: Source, named_length: int) -> list[Group]:
         """Folders count from the part of the path that the user did not spell out."""
@@ -76,6 +77,7 @@ class Survey:
         for name in self._columns.keys() - given:
             self._lacking.setdefault(name, source.name)
         self._names.append(source.name)
+        self._lost_index = self._lost_index or _warning_about_index(file)
         return _groups_of(file)
 
     def fields(self) -> list[Field]:
@@ -83,15 +85,16 @@ class Survey:
 
     def warnings(self) -> list[str]:
         partial = [n for n, column in self._columns.items() if column.files < len(self._names)]
+        warnings = [self._lost_index] if self._lost_index else []
         if not partial:
-            return []
+            return warnings
         others = f"; so it is with {len(partial) - 1} more" if len(partial) > 1 else ""
         lacking = self._lacking.get(partial[0], self._names[0])
-        return [f"the column {partial[0]!r} is null in files such as {lacking}{others}"]
+        return [*warnings, f"the column {partial[0]!r} is null in files such as {lacking}{others}"]
 
     def _add_column(self, name: str, own: Field, file: File) -> None:
-        column = self._columns.setdefault(name, _Column(own.type, file.source.name))
-        common = unify(column.kind, own.type)
+        column = self._columns.setdefault(name, _Column(workable(own.type), file.source.name))
+        common = unify(column.kind, workable(own.type))
         if common is None:
             raise BadInput(
                 f"the column {name!r} is {column.kind} in {column.typed_by} and {own.type} in "
@@ -116,6 +119,7 @@ class Survey:
         kind, facts = column.kind, set(column.facts)
         if column.files < len(self._names):
             facts.add(HAS_NULLS)
+            kind = with_room_for_nulls(kind)
         if column.folders and kinds.is_null(kind):
             are_numbers = all(map(_WHOLE_NUMBER.fullmatch, column.folders))
             kind = pa.int64() if are_numbers else pa.string()
@@ -131,6 +135,19 @@ class Survey:
                 facts.add(IS_WIDE)
         is_nullable = column.is_nullable or HAS_NULLS in facts
         return pa.field(name, kind, is_nullable, dict.fromkeys(sorted(facts), b""))
+
+
+def _warning_about_index(file: File) -> str:
+    """pandas keeps an index of evenly spaced numbers as a note, and not as a column."""
+    try:
+        indexes = file.schema.pandas_metadata["index_columns"]
+        name = next(one["name"] for one in indexes if isinstance(one, dict) and one["name"])
+    except (LookupError, StopIteration, TypeError, ValueError):
+        return ""
+    return (
+        f"pandas' index {name!r} is no column of {file.source.name}, and is left out; "
+        "to_parquet(index=True) makes it one"
+    )
 
 
 def _facts_of(own: Field, file: File) -> set[bytes]:

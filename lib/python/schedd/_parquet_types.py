@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ._errors import BadInput
-from ._pyarrow import Array, Field, Type, kinds, np, pa, pc
+from ._pyarrow import Array, Field, Schema, Type, kinds, np, pa, pc
 
 # What a column's field may say of it, as keys of its metadata.
 FROM_FOLDERS = b"schedd.folders"
@@ -20,31 +20,50 @@ _PACKED = "arrow:"
 
 
 def pack(field: Field) -> str:
-    return _PACKED + base64.b64encode(pa.schema([field]).serialize().to_pybytes()).decode()
+    """After a space comes the name of a simple type, which is all that schedd-data reads of it."""
+    content = base64.b64encode(pa.schema([field]).serialize().to_pybytes()).decode()
+    kind = bare_type(field.type)
+    return f"{_PACKED}{content} {'' if kinds.is_nested(kind) else kind}"
 
 
-def unpack(name: str, text: str) -> Field:
-    """Of one line or several, each from `pack` or as a user declared it."""
-    fields = [
-        pa.ipc.read_schema(pa.py_buffer(base64.b64decode(line.removeprefix(_PACKED)))).field(0)
-        if line.startswith(_PACKED)
-        else pa.field(name, _declared(name, line))
-        for line in text.split("\n")
-    ]
-    field = fields[0].with_name(name)
+def unpack(name: str, text: str) -> Field | None:
+    """The type that holds all those that were packed, a line each."""
+    contents = [line.split()[0] for line in text.split("\n") if line.startswith(_PACKED)]
+    buffers = [pa.py_buffer(base64.b64decode(one.removeprefix(_PACKED))) for one in contents]
+    fields = [pa.ipc.read_schema(buffer).field(0).with_name(name) for buffer in buffers]
+    field = fields[0] if fields else None
     for other in fields[1:]:
+        assert field is not None
         common = unify(field.type, other.type)
-        if common is None:
+        # In JSON a duration has no unit.
+        if common is None or len(_durations_in(field.type) | _durations_in(other.type)) > 1:
             raise BadInput(
                 f"the column {name!r} is {field.type} in one input and {other.type} in another; "
-                "give its type in 'types'"
+                "name their files in one 'read', or leave it out with a 'select'"
             )
         field = pa.field(name, common)
     return field
 
 
-def is_declared(text: str) -> bool:
-    return not text.startswith(_PACKED)
+def schema_of(columns: list[tuple[str, str]]) -> Schema:
+    return pa.schema(unpack(name, text) for name, text in columns)
+
+
+def declared_in(name: str, text: str) -> Type | None:
+    """A line that was not packed is a user's."""
+    lines = [line for line in text.split("\n") if not line.startswith(_PACKED)]
+    return _declared(name, lines[0]) if lines else None
+
+
+def _durations_in(kind: Type) -> set[Type]:
+    leaves = set()
+
+    def note(leaf: Type) -> Type:
+        leaves.add(leaf)
+        return leaf
+
+    with_leaves(kind, note)
+    return set(filter(kinds.is_duration, leaves))
 
 
 def says(field: Field, fact: bytes) -> bool:
@@ -58,6 +77,9 @@ def _declared(name: str, text: str) -> Type:
             digits = int(found[1])
             return (pa.decimal128 if digits <= 38 else pa.decimal256)(digits, int(found[2]))
         if found := re.fullmatch(r"(?i)timestamp\[(ms|us|ns),\s*(?:tz=)?([\w/+:-]+)\]", words):
+            if found[2] != "UTC":
+                # This looks the zone up.
+                pc.hour(pa.array([0], pa.timestamp("s", found[2])))
             return pa.timestamp(found[1].lower(), found[2])
         if found := re.fullmatch(r"(?i)list<(.+)>", words):
             return pa.list_(_declared(name, found[1]))
@@ -67,7 +89,8 @@ def _declared(name: str, text: str) -> Type:
     except (ValueError, OverflowError):
         raise BadInput(
             f"types: {words!r}, of the column {name!r}, is not a type such as int32, float32, "
-            "string, binary, date32, timestamp[us], decimal(10, 2), list<int64> or float32[768]"
+            "string, binary, date32, timestamp[us], timestamp[us, Europe/Paris], decimal(10, 2), "
+            "list<int64> or float32[768]"
         ) from None
 
 
@@ -122,12 +145,35 @@ def with_leaves(kind: Type, change: Callable[[Type], Type]) -> Type:
     return change(kind)
 
 
+def workable(kind: Type) -> Type:
+    """The same values, in a type that can be joined, shuffled and written."""
+    if kinds.is_dictionary(kind):
+        # Several files' categories together may be too many for the indices of one.
+        return pa.dictionary(pa.int32(), workable(kind.value_type), kind.ordered)
+    if kinds.is_string_view(kind) or kinds.is_binary_view(kind):
+        return pa.large_string() if is_text(kind) else pa.large_binary()
+    if kinds.is_struct(kind):
+        # Under a null struct, even a required field has no value.
+        return pa.struct([(field.name, workable(field.type)) for field in kind])
+    if not is_list(kind):
+        return kind
+    item = kind.value_field.with_type(workable(kind.value_type))
+    if kinds.is_large_list(kind):
+        return pa.large_list(item)
+    return pa.list_(item, getattr(kind, "list_size", -1))
+
+
+def with_room_for_nulls(kind: Type) -> Type:
+    """pyarrow cannot read back a list of fixed size that is null."""
+    return pa.list_(kind.value_type) if kinds.is_fixed_size_list(kind) else kind
+
+
 def unify(one: Type, other: Type) -> Type | None:
     """A type for the values of both, if there is one. Large integers may yet not fit a float."""
-    if one == other or kinds.is_null(other):
+    if one == other:
         return one
-    if kinds.is_null(one):
-        return other
+    if kinds.is_null(one) or kinds.is_null(other):
+        return with_room_for_nulls(other if kinds.is_null(one) else one)
     one, other = bare_type(one), bare_type(other)
     if is_list(one) and is_list(other):
         item = unify(one.value_type, other.value_type)
@@ -137,12 +183,15 @@ def unify(one: Type, other: Type) -> Type | None:
         for field in other:
             members[field.name] = unify(members.get(field.name, pa.null()), field.type)
         return None if any(kind is None for kind in members.values()) else pa.struct(members)
-    both = (one, other)
+    both: tuple[Type, ...] = (one, other)
     # Arrow would round the decimals, or take the text for bytes.
     if any(map(kinds.is_decimal, both)) and any(map(kinds.is_floating, both)):
         return None
     if any(map(is_text, both)) and any(map(is_bytes, both)):
         return None
+    if any(map(kinds.is_decimal, both)):
+        # Arrow would leave one digit too few for them.
+        both = tuple(pa.decimal128(20, 0) if kinds.is_integer(kind) else kind for kind in both)
     try:
         schemas = [pa.schema([("value", kind)]) for kind in both]
         return pa.unify_schemas(schemas, promote_options="permissive").field(0).type
@@ -159,11 +208,19 @@ def lists_in(array: Array) -> tuple[Any, Array]:
     return offsets, array.flatten()
 
 
-def _cast(array: Array, kind: Type) -> Array:
-    return array.cast(kind)
+def cast(array: Array, kind: Type) -> Array:
+    """Refuses to change a value, except by rounding a float to a narrower one."""
+    if kinds.is_null(kind) and array.null_count == len(array):
+        return pa.nulls(len(array))
+    converted = array.cast(kind)
+    if kinds.is_floating(kind) and kinds.is_floating(array.type):
+        infinite = {pc.is_inf(one.cast(pa.float64())).true_count for one in (array, converted)}
+        if len(infinite) > 1:
+            raise pa.ArrowInvalid("it is too large")
+    return converted
 
 
-def conform(array: Array, kind: Type, convert: Callable[[Array, Type], Array] = _cast) -> Array:
+def conform(array: Array, kind: Type, convert: Callable[[Array, Type], Array] = cast) -> Array:
     """Matches structs by their names, and leaves the values inside to `convert`."""
     if array.type == kind:
         return array
@@ -174,9 +231,14 @@ def conform(array: Array, kind: Type, convert: Callable[[Array, Type], Array] = 
         return conform(array, kind.value_type, convert).dictionary_encode().cast(kind)
     if bare_type(kind) != kind:
         return pa.ExtensionArray.from_storage(kind, conform(array, kind.storage_type, convert))
+    is_struct, has_lists = kinds.is_struct(array.type), is_list(array.type) or kinds.is_map(array.type)
+    if is_struct != kinds.is_struct(kind) or has_lists != (is_list(kind) or kinds.is_map(kind)):
+        raise pa.ArrowInvalid(f"it is a {array.type}")
     mask = array.is_null() if array.null_count else None
     if kinds.is_struct(kind):
         own = dict(zip((field.name for field in array.type), array.flatten()))
+        if extra := own.keys() - {field.name for field in kind}:
+            raise pa.ArrowInvalid(f"it has the field {min(extra)!r} too")
         members = [conform(own.get(f.name, pa.nulls(len(array))), f.type, convert) for f in kind]
         return pa.StructArray.from_arrays(members, fields=list(kind), mask=mask)
     if kinds.is_map(kind):

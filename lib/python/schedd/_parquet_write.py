@@ -7,10 +7,10 @@ from typing import Any
 
 from ._errors import BadInput
 from ._parquet_files import File, Files, Source
-from ._parquet_from_json import mixture_in, parse
+from ._parquet_from_json import as_type, mixture_in, parse
 from ._parquet_survey import Survey
-from ._parquet_types import is_declared, is_text, unify, unpack
-from ._pyarrow import Schema, Table, kinds, pa, pq
+from ._parquet_types import declared_in, is_bytes, is_text, unify, unpack
+from ._pyarrow import Field, Schema, Table, Type, kinds, pa, pq, whole
 
 _GROUP_BYTES = 64 * 1024 * 1024
 _GROUP_ROWS = 1024 * 1024
@@ -48,7 +48,7 @@ class _Output:
         self._bytes = self._rows = 0
 
 
-def for_writing(field: Any) -> Any:
+def for_writing(field: Field) -> Field:
     """Each part finds its categories in its own order, so that order means nothing."""
     kind = field.type
     if kinds.is_dictionary(kind):
@@ -73,16 +73,31 @@ class Writer:
 
     def __init__(self, path: bytes, types: list[tuple[str, str]]) -> None:
         self._path = path
-        self._known = {name: for_writing(unpack(name, text)) for name, text in types}
-        self._made_text = {
-            name for name, text in types if is_declared(text) and is_text(self._known[name].type)
-        }
+        self._known: dict[str, Field] = {}
+        # The columns that are read as the type that they had, and then given another.
+        self._recast: dict[str, Field] = {}
+        self._made_text: set[str] = set()
+        for name, text in types:
+            self._expect(name, unpack(name, text), declared_in(name, text))
         self._stretches: list[bytes] = []
         self._output: _Output | None = None
         self._types: dict[str, Any] = {}
 
+    def _expect(self, name: str, own: Field | None, declared: Type | None) -> None:
+        if declared is None:
+            self._known[name] = for_writing(own)
+        elif own is None or is_text(own.type) or (is_text(declared) and not is_bytes(own.type)):
+            self._known[name] = pa.field(name, declared)
+            self._made_text |= {name} if is_text(declared) else set()
+        else:
+            self._known[name] = own
+            self._recast[name] = pa.field(name, declared)
+
     def add(self, lines: bytes) -> None:
         table = parse(lines, self._known, self._made_text)
+        for name, field in self._recast.items():
+            place = table.schema.get_field_index(name)
+            table = table.set_column(place, name, as_type(whole(table[name]), field))
         if self._output is None or table.schema != self._output.schema:
             self._check_fits(table.schema)
             self._close_stretch()
