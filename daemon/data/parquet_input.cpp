@@ -1,5 +1,7 @@
 #include "helper/parquet_input.h"
 
+#include <malloc.h>
+
 #include "base/size.h"
 #include "helper/parquet_dataset.h"
 #include "stages/sifter.h"
@@ -8,8 +10,15 @@ namespace schedd::helper {
 namespace {
 
 constexpr std::int64_t kBytesAhead = 64 * kMiB;
+constexpr int kLargestKept = 2 * kMiB;
 
 }  // namespace
+
+ParquetInput::ParquetInput(parquet::Helper& helper) : helper_(helper), pool_(kThreadsForStore) {
+  // Or each answer's memory would go back to the kernel, and be faulted in again for the next.
+  mallopt(M_MMAP_THRESHOLD, kLargestKept);
+  mallopt(M_TRIM_THRESHOLD, 2 * kLargestKept);
+}
 
 template <typename Wait>
 auto ParquetInput::timed(Wait wait) {

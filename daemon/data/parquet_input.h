@@ -16,7 +16,7 @@ class ParquetInput {
     std::chrono::microseconds transfer_time{};
   };
 
-  explicit ParquetInput(parquet::Helper& helper) : helper_(helper), pool_(kThreadsForStore) {}
+  explicit ParquetInput(parquet::Helper& helper);
 
   /// With the row groups that are wanted of each file.
   void push(const Segment& segment, const std::vector<data::SourceFile>& files, const Spans& groups,

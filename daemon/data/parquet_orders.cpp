@@ -6,7 +6,7 @@
 namespace schedd::helper {
 namespace {
 
-constexpr std::int64_t kSlicesInOrder = 8;
+constexpr std::int64_t kSlicesInOrder = 4;
 constexpr std::size_t kFootersKept = 256;
 constexpr std::int64_t kFooterBytesKept = 64 * kMiB;
 constexpr std::int64_t kBytesAhead = 64 * kMiB;

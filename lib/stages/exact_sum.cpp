@@ -1,6 +1,7 @@
 #include "stages/exact_sum.h"
 
 #include <cmath>
+#include <utility>
 
 namespace schedd::stages {
 namespace {
@@ -20,6 +21,22 @@ Split two_sum(double a, double b) {
 }  // namespace
 
 void ExactSum::add(double term) {
+  const auto [high, error] = two_sum(high_, term);
+  if (!std::isfinite(error)) return add_to_parts(term);
+  const auto [low, rest] = two_sum(low_, error);
+  high_ = high;
+  low_ = low;
+  if (rest != 0) add_to_parts(rest);
+}
+
+ExactSum ExactSum::settled() const {
+  ExactSum sum = *this;
+  sum.add_to_parts(std::exchange(sum.low_, 0));
+  sum.add_to_parts(std::exchange(sum.high_, 0));
+  return sum;
+}
+
+void ExactSum::add_to_parts(double term) {
   std::size_t kept = 0;
   for (std::size_t at = 0; at < parts_.size() && std::isfinite(term); ++at) {
     const auto [sum, error] = two_sum(term, parts_[at]);
@@ -43,10 +60,12 @@ void ExactSum::add(Wide term) {
 }
 
 std::vector<double> ExactSum::terms() const {
+  if (high_ != 0 || low_ != 0) return settled().terms();
   return beyond_ == 0 ? parts_ : std::vector{beyond_};
 }
 
 double ExactSum::rounded() const {
+  if (high_ != 0 || low_ != 0) return settled().rounded();
   if (beyond_ != 0) return beyond_;
   Split total{0, 0};
   std::size_t left = parts_.size();

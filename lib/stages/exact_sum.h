@@ -18,6 +18,13 @@ class ExactSum {
   double rounded() const;
 
  private:
+  void add_to_parts(double term);
+  /// With everything in its parts.
+  ExactSum settled() const;
+
+  /// Terms go here first. Two doubles hold most sums exactly, and need no loop.
+  double high_ = 0;
+  double low_ = 0;
   /// Smallest first.
   std::vector<double> parts_;
   /// The infinite terms, and any overflow.

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import bisect
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from ._errors import BadInput
@@ -25,6 +26,8 @@ from ._parquet_types import (
 from ._pyarrow import Array, Field, Table, Type, kinds, np, pa, whole
 
 Cut = Callable[[int, int], Any]
+
+_ROWS_TOGETHER = 4096
 
 
 class Step(NamedTuple):
@@ -68,11 +71,22 @@ class Batcher:
         return pa.concat_tables(tables)
 
 
-def batches_of(table: Table, form: str, sizes: list[int]) -> list[Any]:
-    """A table is converted whole, which costs far less than a batch at a time."""
-    cut = _CUTTERS[form](table)
+def batches_of(table: Table, form: str, sizes: list[int]) -> Iterator[Any]:
+    """Small batches are converted together, but not so many that their objects leave the cache."""
+    if form == "arrow":
+        plain = pa.schema(field.remove_metadata() for field in table.schema)
+        table = pa.Table.from_arrays(table.columns, schema=plain)
     ends = list(itertools.accumulate(sizes))
-    return [cut(end - size, end) for size, end in zip(sizes, ends)]
+    start = stop = 0
+    for size, end in zip(sizes, ends):
+        if form == "arrow":
+            yield table.slice(end - size, size)
+            continue
+        if end > stop:
+            start = end - size
+            stop = ends[min(bisect.bisect_left(ends, start + _ROWS_TOGETHER), len(ends) - 1)]
+            cut = _CUTTERS[form](table.slice(start, stop - start))
+        yield cut(end - size - start, end - start)
 
 
 def portable(batch: Any) -> Any:
@@ -83,12 +97,6 @@ def portable(batch: Any) -> Any:
         name: (*column[:2], bytearray(column[2])) if isinstance(column, tuple) else list(column)
         for name, column in batch.items()
     }
-
-
-def _as_arrow(table: Table) -> Cut:
-    plain = pa.schema(field.remove_metadata() for field in table.schema)
-    table = pa.Table.from_arrays(table.columns, schema=plain)
-    return lambda begin, end: table.slice(begin, end - begin)
 
 
 def _as_raw(table: Table) -> Cut:
@@ -108,7 +116,7 @@ def _as_columns(table: Table) -> Cut:
     return lambda begin, end: {name: cut(begin, end) for name, cut in cuts.items()}
 
 
-_CUTTERS = {"arrow": _as_arrow, "raw": _as_raw, "records": _as_records, "columns": _as_columns}
+_CUTTERS = {"raw": _as_raw, "records": _as_records, "columns": _as_columns}
 
 
 def _is_number(kind: Type) -> bool:

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import collections
 import pickle
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from time import monotonic_ns
 from typing import Any
 
 from ._feed import End, Feed, Frame
 from ._parquet_batches import Batcher, batches_of
 from ._position import Position
-from ._stalls import BATCHING, FORMAT
+from ._stalls import BATCHING, FORMAT, OTHER
 
 
 class ParquetFeed(Feed):
@@ -23,24 +22,26 @@ class ParquetFeed(Feed):
         super().__init__(handle, position, "orders", *rest)
         self._form = form
         self._batcher: Batcher | None = None
-        self._ready: collections.deque[Frame] = collections.deque()
+        self._ready: Iterator[tuple[int, Any]] = iter(())
 
     @staticmethod
     def unpack(content: Any) -> Any:
         return content
 
     def read_batch(self) -> Frame | End:
-        if not self._ready:
-            self._carry_out_order()
-        return self._ready.popleft()
+        marks: list[int] = [OTHER, monotonic_ns()]
+        batch = next(self._ready, None)
+        if batch is None:
+            marks = self._carry_out_order()
+            batch = next(self._ready)
+        marks += (FORMAT, monotonic_ns())
+        return Frame(batch[0], marks, batch[1])
 
-    def _carry_out_order(self) -> None:
+    def _carry_out_order(self) -> list[int]:
+        """Returns its marks."""
         frame = super().read_batch()
         assert isinstance(frame, Frame)
         columns, (steps, sizes) = pickle.loads(frame.content)
         self._batcher = self._batcher or Batcher(columns)
-        table = self._batcher.gather(steps)
-        marks = [*frame.marks, BATCHING, monotonic_ns()]
-        batches = batches_of(table, self._form, sizes)
-        marks += (FORMAT, monotonic_ns())
-        self._ready.extend(Frame(size, marks[:], batch) for size, batch in zip(sizes, batches))
+        self._ready = zip(sizes, batches_of(self._batcher.gather(steps), self._form, sizes))
+        return [*frame.marks, BATCHING, monotonic_ns()]

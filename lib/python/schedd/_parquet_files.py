@@ -19,7 +19,7 @@ _FOOTERS_KEPT = 256
 _FOOTER_BYTES_KEPT = 32 * 1024 * 1024
 # So that a column is read a few pages at a time, however large its row group.
 _BUFFER_BYTES = 256 * 1024
-_DECODED_BYTES = 4 * 1024 * 1024
+_DECODED_BYTES = 1024 * 1024
 _MOST_DECODED_ROWS = 65536
 
 
@@ -92,7 +92,7 @@ class File:
         return [columns.column(leaf) for name in names for leaf in self._leaves[name]]
 
     def decode(self, group: int, names: list[str]) -> Iterator[Table]:
-        """These columns of a row group, a few MiB at a time."""
+        """These columns of a row group, about a MiB at a time."""
         rows = self.footer.row_group(group).num_rows
         size = sum(chunk.total_uncompressed_size for chunk in self.chunks_of(group, names))
         at_once = min(max(_DECODED_BYTES * rows // max(size, 1), 1), _MOST_DECODED_ROWS)

@@ -15,7 +15,6 @@ from ._errors import BadInput
 from ._parquet_types import (
     bare,
     cast,
-    with_room_for_nulls,
     conform,
     is_bytes,
     is_list,
@@ -23,6 +22,7 @@ from ._parquet_types import (
     is_uuid,
     lists_in,
     with_leaves,
+    with_room_for_nulls,
 )
 from ._pyarrow import Array, Field, Table, Type, kinds, pa, pc, whole
 
@@ -46,7 +46,9 @@ def parse(lines: bytes, known: dict[str, Field], made_text: set[str]) -> Table:
     guesses = {f.name: _with_no_times(f.type) for f in table.schema if f.name not in known}
     if not _is_sound(table) or any(kind != table[name].type for name, kind in guesses.items()):
         table = _read(lines, written | {n: with_leaves(k, _as_written) for n, k in guesses.items()})
-    exact = {name: _exact_type(name, kind, whole(table[name]), lines) for name, kind in guesses.items()}
+    exact = {
+        name: _exact_type(name, kind, whole(table[name]), lines) for name, kind in guesses.items()
+    }
     if exact != guesses:
         table = _read(lines, written | {n: with_leaves(k, _as_written) for n, k in exact.items()})
     known = {name: pa.field(name, kind) for name, kind in exact.items()} | known

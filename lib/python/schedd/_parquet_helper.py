@@ -122,7 +122,9 @@ class Helper:
 
     def size_as_written(self, source: Any) -> Parts:
         file = File(Source(*source))
-        return [_numbers([int((file.schema.metadata or {}).get(_SIZE_AS_WRITTEN, file.source.size))])]
+        return [
+            _numbers([int((file.schema.metadata or {}).get(_SIZE_AS_WRITTEN, file.source.size))])
+        ]
 
 
 def _answer(helper: Helper, request: bytes) -> Parts:

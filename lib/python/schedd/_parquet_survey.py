@@ -8,7 +8,16 @@ from typing import Any, NamedTuple
 
 from ._errors import BadInput
 from ._parquet_files import File, Source, folder_values
-from ._parquet_types import FROM_FOLDERS, HAS_NULLS, IS_WIDE, bare_type, conform, unify, with_room_for_nulls, workable
+from ._parquet_types import (
+    FROM_FOLDERS,
+    HAS_NULLS,
+    IS_WIDE,
+    bare_type,
+    conform,
+    unify,
+    with_room_for_nulls,
+    workable,
+)
 from ._pyarrow import Field, Type, kinds, pa
 
 _EXACT_IN_DOUBLE = 2**53

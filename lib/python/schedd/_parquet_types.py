@@ -231,7 +231,10 @@ def conform(array: Array, kind: Type, convert: Callable[[Array, Type], Array] = 
         return conform(array, kind.value_type, convert).dictionary_encode().cast(kind)
     if bare_type(kind) != kind:
         return pa.ExtensionArray.from_storage(kind, conform(array, kind.storage_type, convert))
-    is_struct, has_lists = kinds.is_struct(array.type), is_list(array.type) or kinds.is_map(array.type)
+    is_struct, has_lists = (
+        kinds.is_struct(array.type),
+        is_list(array.type) or kinds.is_map(array.type),
+    )
     if is_struct != kinds.is_struct(kind) or has_lists != (is_list(kind) or kinds.is_map(kind)):
         raise pa.ArrowInvalid(f"it is a {array.type}")
     mask = array.is_null() if array.null_count else None
