@@ -51,7 +51,7 @@ void ParquetInput::push(const Segment& segment, blocks::DatasetReader& reader, S
     rows.begin = group.rows.end;
   }
   const auto open = [&](std::size_t number) {
-    const ViewPointer view = view_of(reader, files[number]);
+    ViewPointer view = view_of(reader, files[number]);
     const Span footer = view->missing_of(footer_of(index, view->file()));
     if (footer.begin < footer.end) view->fill(footer);
     return view;

@@ -29,7 +29,7 @@ constexpr std::size_t kMostFilesApart = 10'000;
 /// A task for each of many small objects would spend its time waiting for the store.
 constexpr std::size_t kMostObjectsApart = 100;
 constexpr std::size_t kMostObjectsJoined = 128;
-constexpr std::size_t kScanBytes = 64 * kKiB;
+constexpr std::int64_t kScanBytes = 64 * kKiB;
 
 RecordFormat records_of(Format format) {
   if (format == Format::tar) {
@@ -50,7 +50,7 @@ void check_count(std::size_t partitions) {
 std::int64_t end_of_line(const SourceFile& file, std::int64_t offset) {
   for (std::int64_t at = offset - 1; at < file.size; at += kScanBytes) {
     std::string bytes;
-    data::open_decoder(file, Span{at, std::min<std::int64_t>(at + kScanBytes, file.size)})
+    data::open_decoder(file, Span{at, std::min(at + kScanBytes, file.size)})
         ->append_to(bytes, kScanBytes);
     const std::size_t end = bytes.find(file.layout.line_end);
     if (end != std::string_view::npos) return at + static_cast<std::int64_t>(end) + 1;

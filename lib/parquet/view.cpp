@@ -35,7 +35,7 @@ View::View(data::SourceFile file, Fetch fetch)
 
 std::shared_ptr<View> View::with_footer(data::SourceFile file) {
   if (file.is_object()) {
-    const auto view = std::make_shared<View>(file, std::bind_front(s3::get, file.object()));
+    auto view = std::make_shared<View>(file, std::bind_front(s3::get, file.object()));
     view->find_footer();
     return view;
   }
@@ -46,7 +46,7 @@ std::shared_ptr<View> View::with_footer(data::SourceFile file) {
     bad_input("{} changed while it was being read; use it once it is complete",
               printable(file.path));
   file.version = blocks::version_of(status);
-  const auto view = std::make_shared<View>(std::move(file));
+  auto view = std::make_shared<View>(std::move(file));
   view->content_ = std::move(opened);
   view->find_footer();
   view->content_ = process::Descriptor();

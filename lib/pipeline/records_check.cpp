@@ -96,6 +96,16 @@ ColumnTypes types_after(const Stage& stage, ColumnTypes types) {
   return kept;
 }
 
+/// Gives a stage the types that matter to it. One that a write declares stays on the first line.
+void note_types(Stage& stage, const Names& named, const ColumnTypes& types) {
+  for (const auto& [column, type] : types) {
+    const bool is_named = stage.kind != StageKind::select && std::ranges::count(named, column) > 0;
+    if (!stage.target.is_parquet && !is_named) continue;
+    std::string& lines = stage.types[column];
+    lines.append(lines.empty() ? "" : "\n").append(type);
+  }
+}
+
 Records follow(Stage& stage, const Records& input) {
   Names named = stage.columns_demanded();
   for (const Names& promised : {stage.transform.keeps, stage.transform.uses.value_or(Names())}) {
@@ -121,13 +131,7 @@ Records follow(Stage& stage, const Records& input) {
     refuse(stage, "records with columns cannot become lines; give jsonl or csv");
   }
   if (converts) stage.columns = input.columns;
-  // A write may have declared a type too, which stays on the first line.
-  for (const auto& [column, type] : input.types) {
-    const bool is_named = stage.kind != StageKind::select && std::ranges::count(named, column) > 0;
-    if (!stage.target.is_parquet && !is_named) continue;
-    std::string& lines = stage.types[column];
-    lines.append(lines.empty() ? "" : "\n").append(type);
-  }
+  note_types(stage, named, input.types);
   return {*stage.output, columns_after(stage, input), types_after(stage, input.types)};
 }
 

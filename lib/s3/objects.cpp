@@ -34,7 +34,7 @@ std::optional<std::int64_t> size_in(const Answer& answer) {
 
 /// A listing escapes its keys as a form does, if it says so. XML could not hold them all.
 std::string key_in(const Element& entry, const Element& page) {
-  const std::string text = entry.text_of("Key");
+  std::string text = entry.text_of("Key");
   if (page.text_of("EncodingType") != "url") return text;
   std::string key;
   for (std::size_t at = 0; at < text.size(); ++at) {

@@ -36,7 +36,7 @@ TEST_CASE("an answer may not define entities, or be deep") {
         "<");
   CHECK(!s3::Element::parse("<!DOCTYPE a [<!ENTITY e 'x'>]><a>&e;</a>"));
   std::string deep;
-  for (int level = 0; level < 100; ++level) deep = "<a>" + deep + "</a>";
+  for (int level = 0; level < 100; ++level) deep.insert(0, "<a>").append("</a>");
   CHECK(!s3::Element::parse(deep));
 }
 
