@@ -7,7 +7,9 @@ import shutil
 import pytest
 from harness import BIN, PYTHON
 from parquet_support import NEEDS_ARROW, cat_ids, cat_records, with_arrow, write_numbered
+from pipeline_support import records_in, run_plan
 from s3_support import put_folder
+from separate_disks import cat_on, start_blind_agent, wait_for_holders
 
 pytestmark = NEEDS_ARROW
 
@@ -40,6 +42,28 @@ def test_shards_are_exact_to_the_row_whatever_the_row_groups(cloud, store, prefi
     original = cloud.root / ("in" if place == "here" else "original")
     for path in original.iterdir():
         assert (cloud.root / "out" / path.name).read_bytes() == path.read_bytes()
+
+
+def test_a_node_that_does_not_see_the_files_fetches_them(idle):
+    write_numbered(idle)
+    shutil.move(idle.root / "in", idle.root / "data")
+    idle.start_agent("holder", "--cpu", 1)
+    start_blind_agent(idle, "blind", "--resource", "far=1")
+    add(idle, "data", "--block-size", "1KiB")
+    wait_for_holders(idle, ["holder"], "d")
+    here = idle.ctl("shard", "cat", "d", "--shuffle").stdout
+    assert cat_on(idle, "blind", "--shuffle", name="d").stdout == here
+    read = {"read": {"dataset": "d"}, "resources": {"far": 1}}
+    run_plan(idle, [read, {"select": ["id"]}, {"write": "out"}])
+    assert records_in(idle.root / "out") == [{"id": n} for n in EVERY_ROW]
+
+
+def test_an_object_that_changed_is_named(cloud, store, prefix):
+    write_numbered(cloud)
+    put_folder(store, cloud.root / "in", prefix)
+    add(cloud, prefix)
+    store.put(f"{prefix}/d.parquet", (cloud.root / "in/a.parquet").read_bytes())
+    assert f"{prefix}/d.parquet has changed" in cloud.ctl("shard", "cat", "d", code=1).stderr
 
 
 def test_adding_reads_only_footers(cloud, store, proxy, prefix):

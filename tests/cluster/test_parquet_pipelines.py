@@ -129,6 +129,18 @@ def test_parquet_to_parquet_keeps_its_types(solo, between):
     with_arrow(solo, script)
 
 
+def test_a_plan_made_in_python(cloud, store, prefix):
+    write_numbered(cloud)
+    put_folder(store, cloud.root / "in", f"{prefix}/in")
+    script = f"""
+        first = schedd.read("{prefix}/in").filter("id", lt=2).select("id")
+        first.write("{prefix}/out", format="parquet", types={{"id": "int8"}}).run()
+        """
+    with_arrow(cloud, script)
+    get_folder(store, f"{prefix}/out", cloud.root / "out")
+    assert with_arrow(cloud, PARTS) == [{"id": "int8"}, [{"id": 0}, {"id": 1}]]
+
+
 def test_a_map_gets_json_and_what_it_keeps_keeps_its_type(solo):
     expected = with_arrow(solo, 'write("in/a.parquet", every_type()); give(every_type_as_json())')
     stages = [READ, {"map": "tee seen", "keeps": ["int8", "date"]}]
