@@ -18,6 +18,16 @@ std::string profile_in(std::string_view heading) {
   return lower(own) == "default" ? "default" : std::string(own);
 }
 
+/// Less a comment after it, and quotes around it. A command may have either as part of itself.
+std::string_view value_in(std::string_view text, std::string_view key) {
+  if (key == "credential_process") return trim(text);
+  for (const char* mark : {" #", " ;", "\t#", "\t;"}) text = text.substr(0, text.find(mark));
+  text = trim(text);
+  const bool is_quoted = text.size() >= 2 && text.front() == text.back() &&
+                         (text.front() == '"' || text.front() == '\'');
+  return is_quoted ? text.substr(1, text.size() - 2) : text;
+}
+
 }  // namespace
 
 std::map<std::string, Profile> parse_profiles(const std::string& file, std::string_view content) {
@@ -44,7 +54,7 @@ std::map<std::string, Profile> parse_profiles(const std::string& file, std::stri
                 profile == nullptr ? "a heading such as [default]" : "NAME = VALUE");
     }
     const std::string key = lower(trim(line.substr(0, separator)));
-    const std::string_view value = trim(line.substr(separator + 1));
+    const std::string_view value = value_in(line.substr(separator + 1), key);
     const std::size_t indent = line.data() - raw.data();
     if (!parent.empty() && indent > parent_indent) {
       (*profile)[fmt::format("{}.{}", parent, key)] = value;

@@ -47,6 +47,7 @@ def key_ids(proxy):
     "content",
     [
         f"[default]\n{KEY_LINES}".encode(),
+        ("[default]\n" + KEY_LINES.replace("= ", '= "').replace("\n", '"  # mine\n')).encode(),
         f"\ufeff# mine\r\n\r\n[Default]\r\n{KEY_LINES}".replace(" = ", "=").encode(),
         f"[default]\n{KEY_LINES}".replace("aws_", "  AWS_").encode("utf-16"),
         f"[other]\naws_access_key_id = x\n; note\n[ default ] # usual\n{KEY_LINES}".encode(),
