@@ -22,11 +22,19 @@ def give(value):
 """
 
 
+# The threads of pyarrow's own table readers and writers now and then abort a Python that is exiting.
+ENDING = """
+import os, sys
+sys.stdout.flush()
+os._exit(0)
+"""
+
+
 def with_arrow(cluster, script):
     """Runs it in the cluster's folder, as a user of it, and returns what it passed to `give`."""
     path = f"{REPOSITORY}/lib/python:{REPOSITORY}/tests/cluster"
     done = subprocess.run(
-        [ARROW_PYTHON, "-B", "-c", PREAMBLE + textwrap.dedent(script)],
+        [ARROW_PYTHON, "-B", "-c", PREAMBLE + textwrap.dedent(script) + ENDING],
         cwd=cluster.root,
         env=cluster.env | {"PYTHONPATH": path},
         capture_output=True,
