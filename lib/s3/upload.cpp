@@ -2,8 +2,10 @@
 
 #include <semaphore.h>
 
+#include <atomic>
 #include <csignal>
 #include <mutex>
+#include <shared_mutex>
 #include <thread>
 
 #include "base/size.h"
@@ -20,6 +22,8 @@ constexpr std::size_t kPartsOfOneSize = 1000;
 constexpr std::size_t kPartsAtOnce = 4;
 constexpr const char* kMarkHeader = "x-amz-meta-schedd-upload";
 constexpr std::size_t kMarkBytes = 8;
+/// Well within the grace that a task usually has.
+constexpr std::chrono::seconds kTimeToSend(5);
 
 void abort_if_possible(const OpenUpload& upload) {
   try {
@@ -35,6 +39,12 @@ class Undertaker {
   static Undertaker& shared() {
     static auto* const undertaker = new Undertaker();
     return *undertaker;
+  }
+
+  /// To be held by a request that an abort must not overtake. After the signal, none is given.
+  std::shared_lock<std::shared_timed_mutex> leave_to_send() {
+    is_stopping_.wait(true);
+    return std::shared_lock(sending_);
   }
 
   void watch(const OpenUpload& upload) {
@@ -55,6 +65,8 @@ class Undertaker {
     std::thread([this] {
       while (sem_wait(&signalled) != 0) {
       }
+      is_stopping_ = true;
+      const std::unique_lock quiet(sending_, kTimeToSend);
       const std::lock_guard lock(mutex_);
       for (const auto& [id, upload] : open_) abort_if_possible(upload);
       std::signal(SIGTERM, SIG_DFL);
@@ -62,6 +74,8 @@ class Undertaker {
     }).detach();
   }
 
+  std::atomic<bool> is_stopping_ = false;
+  std::shared_timed_mutex sending_;
   std::mutex mutex_;
   std::map<std::string, OpenUpload> open_;
 };
@@ -100,6 +114,7 @@ void Upload::write(std::string_view bytes) {
 
 void Upload::begin() {
   Undertaker& undertaker = Undertaker::shared();
+  const auto leave = undertaker.leave_to_send();
   Request request = writing("POST", address_);
   request.query["uploads"] = "";
   mark_ = process::random_hex(kMarkBytes);
@@ -119,6 +134,7 @@ void Upload::send_part() {
   request.query["uploadId"] = id_;
   request.query["partNumber"] = std::to_string(sent_.size() + sending_.size() + 1);
   auto work = [request, bytes = std::exchange(unsent_, {})]() mutable {
+    const auto leave = Undertaker::shared().leave_to_send();
     request.body = bytes;
     return etag_in(send(request).header("etag"));
   };

@@ -22,7 +22,7 @@ def give(value):
 """
 
 
-# The threads of pyarrow's own table readers and writers now and then abort a Python that is exiting.
+# The threads of pyarrow's own table readers and writers sometimes abort a Python as it exits.
 ENDING = """
 import os, sys
 sys.stdout.flush()

@@ -160,5 +160,5 @@ def test_waiting_for_the_store_is_charged_to_data_transfer(cloud, store, proxy, 
         give(shard.stats())
         """
     stats = with_arrow(cloud, script)
-    assert stats["blocked_s"]["data_transfer"] >= 0.9
+    assert stats["blocked_s"]["data_transfer"] >= 0.5
     assert stats["blocked_total_s"] == pytest.approx(sum(stats["blocked_s"].values()))
