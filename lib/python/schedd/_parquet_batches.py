@@ -162,10 +162,6 @@ def _lists(offsets: Any, items: Any, width: int) -> Cut:
     return cut
 
 
-def _has_nanoseconds(kind: Type) -> bool:
-    return getattr(kind, "unit", "") == "ns"
-
-
 def _objects_in(array: Array, name: str) -> Any:
     """A numpy array whose `tolist` gives Python's own objects."""
     kind = array.type
@@ -173,8 +169,7 @@ def _objects_in(array: Array, name: str) -> Any:
         return array.to_numpy(zero_copy_only=False)
     if _is_number(kind) and array.null_count == 0:
         return array.to_numpy(zero_copy_only=False).astype(object)
-    # Python's own times have no nanoseconds.
-    holdable = with_leaves(kind, lambda leaf: _stand_in(leaf) if _has_nanoseconds(leaf) else leaf)
+    holdable = with_leaves(kind, _for_python)
     try:
         return np.fromiter(conform(array, holdable, _in_json_form).to_pylist(), object, len(array))
     except (OverflowError, ValueError) as error:
@@ -184,7 +179,12 @@ def _objects_in(array: Array, name: str) -> Any:
         ) from None
 
 
-def _stand_in(kind: Type) -> Type:
+def _for_python(kind: Type) -> Type:
+    """It has no floats of 16 bits, and its times have no nanoseconds."""
+    if kind == pa.float16():
+        return pa.float32()
+    if getattr(kind, "unit", "") != "ns":
+        return kind
     return pa.int64() if kinds.is_duration(kind) else pa.large_string()
 
 

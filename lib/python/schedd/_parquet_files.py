@@ -12,13 +12,14 @@ from urllib.parse import unquote
 
 from ._errors import BadInput, Conflict
 from ._parquet_types import FROM_FOLDERS, conform, says
-from ._pyarrow import Array, Field, Schema, Table, pa, pq, table_of
+from ._pyarrow import VERSION, Array, Field, Schema, Table, pa, pq, table_of
 
 _NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
 _FOOTERS_KEPT = 256
 _FOOTER_BYTES_KEPT = 32 * 1024 * 1024
-# So that a column is read a few pages at a time, however large its row group.
-_BUFFER_BYTES = 256 * 1024
+# So that a column is read a few pages at a time, however large its row group. Older versions can
+# write beyond such a buffer (Arrow's GH-48311), so they read a group's column whole.
+_BUFFER_BYTES = 256 * 1024 if VERSION >= 23 else 0
 _DECODED_BYTES = 1024 * 1024
 _MOST_DECODED_ROWS = 65536
 

@@ -9,7 +9,8 @@ OLDEST_VERSION = 18
 
 np: Any = import_module("numpy")
 pa: Any = import_module("pyarrow")
-if int(pa.__version__.partition(".")[0]) < OLDEST_VERSION:
+VERSION = int(pa.__version__.partition(".")[0])
+if VERSION < OLDEST_VERSION:
     raise ImportError(f"pyarrow {pa.__version__} is older than {OLDEST_VERSION}")
 pc: Any = import_module("pyarrow.compute")
 pq: Any = import_module("pyarrow.parquet")
