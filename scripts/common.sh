@@ -140,13 +140,17 @@ need_test_packages() {
 # Runs the simulator's seeds from 1 to COUNT, a share on each core.
 # Usage: run_seeds BUILD_PATH COUNT
 run_seeds() {
-  local simulator=$1/tests/schedd-simulator count=$2 shares share
+  local simulator=$1/tests/schedd-simulator count=$2 shares share seed
   # A share of 150 or more also checks that it has met every kind of work and fault.
   shares=$((count / 150 < $(nproc) ? count / 150 : $(nproc)))
   shares=$((shares > 0 ? shares : 1))
   for ((share = 0; share < shares; share++)); do
     echo "$((count * share / shares + 1))-$((count * (share + 1) / shares))"
   done | xargs -P "$shares" -n 1 "$simulator" --seeds || die "the simulator has found a fault"
+  # In these, a deadline passes while a slow commit holds up a pass that was cut short.
+  for seed in 39975 80350; do
+    "$simulator" --seed "$seed" >/dev/null || die "the simulator has found a fault in seed $seed"
+  done
   cmp <("$simulator" --seed 1) <("$simulator" --seed 1) || die "one seed gave two transcripts"
 }
 

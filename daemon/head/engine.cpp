@@ -47,6 +47,8 @@ void Engine::change(const std::function<void(Core&, Instant)>& event) {
 void Engine::settle(Instant now) {
   using Clock = std::chrono::steady_clock;
   const Clock::time_point began = Clock::now();
+  // Or a slow disk would let this pass use groups whose time is over.
+  if (std::exchange(has_put_off_deadlines_, false)) core_.on_time(now);
   if (core_.schedule(now)) {
     metrics_.observe_placement(std::chrono::duration<double>(Clock::now() - began).count());
   }
@@ -71,7 +73,8 @@ void Engine::watch_deadline(Instant now) {
   deadline_timer_.set(std::clamp(*deadline - now, Duration(0), kLongestSleep), [this] {
     watched_deadline_.reset();
     // The rest of a pass waits until the next batch is taken.
-    if (core_.scheduler().was_cut_short() && committer_.is_behind()) return;
+    has_put_off_deadlines_ = core_.scheduler().was_cut_short() && committer_.is_behind();
+    if (has_put_off_deadlines_) return;
     change([](Core& core, Instant then) { core.on_time(then); });
   });
 }

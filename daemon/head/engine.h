@@ -55,6 +55,8 @@ class Engine {
   std::vector<std::function<void(const Effects&)>> observers_;
   net::Timer deadline_timer_;
   std::optional<Instant> watched_deadline_;
+  /// Its timer has gone off while the commits were behind.
+  bool has_put_off_deadlines_ = false;
   net::Timer prune_timer_;
   bool taking_work_ = true;
 };
